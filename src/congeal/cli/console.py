@@ -1,0 +1,60 @@
+"""What every command shows: progress, warnings, errors and its exit status."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+import typer
+
+from congeal.errors import InputError, MissingExtraError
+
+EXIT_SOME_INPUTS_FAILED = 1
+EXIT_NOTHING_DONE = 2
+
+
+def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn the errors that a user can put right, and warnings, into one line each."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return command(**arguments)
+        except (InputError, MissingExtraError) as error:
+            message = str(error)
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        except MemoryError:
+            message = "There is not enough memory for this input."
+        typer.echo(f"Error: {message}", err=True)
+        raise typer.Exit(EXIT_NOTHING_DONE)
+
+    return run
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Draw a bar for each task that the library reports, when a terminal is watching."""
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    from congeal.parallel import progress_to
+
+    console = Console(stderr=True)
+    bars: dict[str, TaskID] = {}
+
+    def update(task: str, done: int, total: int) -> None:
+        if task not in bars:
+            bars[task] = progress.add_task(task)
+        progress.update(bars[task], completed=done, total=total)
+
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with progress, progress_to(update):
+        yield
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    typer.echo(f"Warning: {message}", err=True)

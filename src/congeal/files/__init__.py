@@ -1,0 +1,1 @@
+"""Tables, example folders and model files."""
