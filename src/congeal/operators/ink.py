@@ -1,0 +1,223 @@
+"""Kernels that tell ink from paper in a crop: either polarity, any range, shaded or noisy."""
+
+import numpy as np
+
+from congeal.arrays import Array
+from congeal.jit import inlined, kernel
+
+CERTAIN = 10.0  # The polarity evidence of a crop whose whole border is paper.
+_BINS = 256
+_FAINTEST_MARK = 0.35  # A mark that never gets this dark is a stain or show-through.
+
+
+@kernel
+def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array) -> None:
+    """Turn images, stored end to end and scaled to 0..1, into ink 1 on paper 0, in place.
+
+    `evidence[i]` receives the log-odds that image i has light ink, and `lean[i]` is added to it
+    before the choice is made. An image with no mark on it becomes all zero.
+    """
+    largest = 0
+    for i in range(len(shapes)):
+        largest = max(largest, shapes[i, 0] * shapes[i, 1])
+    spare = np.empty(largest, np.float32)
+    queue = np.empty(largest, np.int32)
+    start = 0
+    for i in range(len(shapes)):
+        height, width = shapes[i, 0], shapes[i, 1]
+        flat = pixels[start : start + height * width]
+        start += height * width
+        image = flat.reshape(height, width)
+        is_clean = _border_is(image, np.float32(0)) or _border_is(image, np.float32(1))
+        if not is_clean:
+            _remove_shading(image)
+            _stretch(flat)
+        evidence[i] = _light_ink_evidence(image)
+        if evidence[i] + lean[i] <= 0:
+            for p in range(len(flat)):
+                flat[p] = np.float32(1) - flat[p]
+        if not is_clean:
+            _remove_paper(image, flat, spare)
+        _drop_specks(flat, height, width, spare, queue)
+
+
+@inlined
+def _border_point(k: int, height: int, width: int) -> tuple[int, int]:
+    """Row and column of the k-th of the 2 (height + width) border points."""
+    if k < 2 * width:
+        return (k & 1) * (height - 1), k >> 1
+    return (k >> 1) - width, (k & 1) * (width - 1)
+
+
+@kernel
+def _border_is(image: Array, level: float) -> bool:
+    height, width = image.shape
+    for k in range(2 * (height + width)):
+        y, x = _border_point(k, height, width)
+        if image[y, x] != level:
+            return False
+    return True
+
+
+@kernel
+def _stretch(flat: Array) -> None:
+    low = high = flat[0]
+    for value in flat:
+        low, high = min(low, value), max(high, value)
+    gain = np.float32(1 / (high - low) if high - low > 1e-4 else 0)
+    for p in range(len(flat)):
+        flat[p] = (flat[p] - low) * gain
+
+
+@kernel
+def _remove_shading(image: Array) -> None:
+    """Subtract a plane fitted to the border, if most of the border lies on one."""
+    height, width = image.shape
+    if min(height, width) < 8:
+        return
+    count = 2 * (height + width)
+    level = slope_x = slope_y = 0.0
+    tolerance, kept = 2.0, 0
+    for _ in range(7):
+        n = sx = sy = sv = sxx = sxy = syy = sxv = syv = 0.0
+        kept = 0
+        for k in range(count):
+            y, x = _border_point(k, height, width)
+            value = image[y, x]
+            gap = abs(value - level - slope_x * x - slope_y * y)
+            kept += gap < 0.15
+            w = 1 / (1 + (gap / tolerance) ** 2) ** 2
+            n, sx, sy, sv = n + w, sx + w * x, sy + w * y, sv + w * value
+            sxx, sxy, syy = sxx + w * x * x, sxy + w * x * y, syy + w * y * y
+            sxv, syv = sxv + w * x * value, syv + w * y * value
+        sxx, sxy, syy = sxx - sx * sx / n + 1e-9, sxy - sx * sy / n, syy - sy * sy / n + 1e-9
+        sxv, syv = sxv - sx * sv / n, syv - sy * sv / n
+        determinant = sxx * syy - sxy * sxy + 1e-12
+        slope_x = (syy * sxv - sxy * syv) / determinant
+        slope_y = (sxx * syv - sxy * sxv) / determinant
+        level = (sv - slope_x * sx - slope_y * sy) / n
+        tolerance = max(0.1, 0.5 * min(tolerance, 0.8))
+    if kept >= 0.7 * count:
+        for y in range(height):
+            for x in range(width):
+                image[y, x] -= np.float32(slope_x * x + slope_y * y)
+
+
+@kernel
+def _light_ink_evidence(image: Array) -> float:
+    """Paper usually holds the border and the corners, and more of the area.
+
+    In a tight crop it may not, but there the ink reaches all four sides and paper often does not.
+    """
+    height, width = image.shape
+    count = 2 * (height + width)
+    light = light_sides = dark_sides = 0
+    for k in range(count):
+        y, x = _border_point(k, height, width)
+        side = 1 << ((k & 1) + 2 * (k >= 2 * width))
+        light += image[y, x] > 0.5
+        light_sides |= side * (image[y, x] > 0.5)
+        dark_sides |= side * (image[y, x] <= 0.5)
+    border = light / count
+    if border < 0.05 or border > 0.95:
+        return CERTAIN if border < 0.5 else -CERTAIN
+    area = 0.0
+    for y in range(height):
+        for x in range(width):
+            area += image[y, x] / (height * width)
+    corners = (image[0, 0] + image[0, -1] + image[-1, 0] + image[-1, -1]) / 4
+    reach = int(light_sides == 15) - int(dark_sides == 15)
+    return 6 * (0.5 - border) + 10 * (0.5 - area) + 1 * (0.5 - corners) + 1.5 * reach - 0.5
+
+
+@kernel
+def _levels(flat: Array) -> tuple[float, float, float]:
+    """The paper's level, its noise, and the ink's level, from either half of the histogram."""
+    counts = np.zeros(_BINS + 1, np.int64)
+    for value in flat:
+        counts[min(max(int(value * _BINS), 0), _BINS - 1) + 1] += 1
+    for b in range(_BINS):
+        counts[b + 1] += counts[b]
+    paper_count = counts[_BINS // 2]
+    # Noise is measured on the side away from the ink, where blurred edges do not reach.
+    darker = paper = ink = 0
+    for b in range(_BINS):
+        darker += counts[b + 1] < 0.16 * paper_count
+        paper += counts[b + 1] < 0.5 * paper_count
+        ink += counts[b + 1] < paper_count + 0.9 * (len(flat) - paper_count)
+    return paper / _BINS, (paper - darker) / _BINS, (ink + 1) / _BINS
+
+
+@kernel
+def _remove_paper(image: Array, flat: Array, spare: Array) -> None:
+    paper, noise, ink = _levels(flat)
+    has_room = min(image.shape[0], image.shape[1]) >= 12
+    if has_room and noise > 0.09 * (ink - paper):
+        _smooth(image, spare[: len(flat)].reshape(image.shape))
+        _stretch(flat)
+        paper, noise, ink = _levels(flat)
+    is_only_grain = has_room and ink - paper < 4.5 * noise
+    floor = np.float32(paper + min(2.5 * noise, 0.4 * (ink - paper)))
+    gain = np.float32(0 if is_only_grain or ink - paper < 0.01 else 1 / (ink - floor))
+    for p in range(len(flat)):
+        flat[p] = min(max((flat[p] - floor) * gain, np.float32(0)), np.float32(1))
+
+
+@kernel
+def _smooth(image: Array, spare: Array) -> None:
+    height, width = image.shape
+    for y in range(height):
+        for x in range(width):
+            spare[y, x] = (
+                image[y, max(x - 1, 0)] + 2 * image[y, x] + image[y, min(x + 1, width - 1)]
+            )
+    for y in range(height):
+        above, below = spare[max(y - 1, 0)], spare[min(y + 1, height - 1)]
+        for x in range(width):
+            image[y, x] = (above[x] + 2 * spare[y, x] + below[x]) / 16
+
+
+@kernel
+def _drop_specks(flat: Array, height: int, width: int, seen: Array, queue: Array) -> None:
+    """Erase marks that are faint throughout, or far smaller than a dot of the pen would be."""
+    for p in range(len(flat)):
+        seen[p] = flat[p]
+    end = marks = 0
+    heaviest = pen = 0.0
+    for seed in range(len(flat)):
+        if seen[seed] < _FAINTEST_MARK:
+            continue
+        head = end
+        queue[end], seen[seed] = seed, 0
+        end += 1
+        mass = edge = 0.0
+        while head < end:
+            p = queue[head]
+            head += 1
+            y = np.int64(np.uint32(p) // np.uint32(width))
+            x = p - y * width
+            mass += flat[p]
+            edge += max(flat[p] - (flat[p - 1] if x else 0), 0)
+            edge += max(flat[p] - (flat[p - width] if y else 0), 0)
+            for v in range(max(y - 1, 0), min(y + 2, height)):
+                for q in range(v * width + max(x - 1, 0), v * width + min(x + 2, width)):
+                    if seen[q] > 0:
+                        queue[end], seen[q] = q, 0
+                        end += 1
+        if mass > heaviest:
+            heaviest, pen = mass, 1.27 * mass / edge
+        # The queue keeps every mark, each ended by its complemented last entry.
+        queue[end - 1] = ~queue[end - 1]
+        marks += 1
+    for p in range(len(flat)):
+        flat[p] -= seen[p]
+    first, mass = 0, 0.0
+    for head in range(end if marks > 1 else 0):
+        is_last = queue[head] < 0
+        queue[head] = ~queue[head] if is_last else queue[head]
+        mass += flat[queue[head]]
+        if is_last:
+            if mass < min(0.3 * pen * pen, 0.01 * heaviest):
+                for k in range(first, head + 1):
+                    flat[queue[k]] = 0
+            first, mass = head + 1, 0.0
