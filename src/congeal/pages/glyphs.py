@@ -1,0 +1,121 @@
+"""Glyphs cut from a page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from congeal.arrays import Array
+from congeal.jit import kernel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BOX_COLUMNS = ["x", "y", "width", "height"]
+
+
+@dataclass(frozen=True)
+class Glyphs:
+    """The glyphs of a page, in reading order. Pass this wherever images are accepted.
+
+    `glyphs[3]` is one image; `glyphs[[3, 7]]`, a slice or a mask is a `Glyphs` of those.
+
+    Attributes
+    ----------
+    boxes : (n, 4) int. The x, y, width and height of each glyph's ink on the page.
+    images : n uint8 arrays. Dark ink on white, with a margin, and without neighbours' ink.
+    line : (n,) int. Lines are numbered from 0.
+    placement : (n, 2) float. The top and the bottom of the ink above the line's baseline, in
+        units of the height of the line's capitals and ascenders. NaN on a line too short to tell.
+    """
+
+    boxes: Array
+    images: list[Array]
+    line: Array
+    placement: Array
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, which: int | slice | Array | Sequence[int]) -> "Glyphs | Array":
+        if isinstance(which, int | np.integer):
+            return self.images[which]
+        rows = np.arange(len(self))[which]
+        images = [self.images[row] for row in rows]
+        return Glyphs(self.boxes[rows], images, self.line[rows], self.placement[rows])
+
+    def __repr__(self) -> str:
+        return f"<Glyphs: {len(self)} on {len(set(self.line.tolist()))} lines>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a glyph: its line and its box."""
+        import pandas as pd
+
+        return pd.DataFrame({"line": self.line} | dict(zip(BOX_COLUMNS, self.boxes.T, strict=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Cutout:
+    """Some ink lifted from a line, with what is needed to cut it again or to join it to more.
+
+    Attributes
+    ----------
+    ink : (h, w) uint8; 0 on paper.
+    core : (h, w) bool. The pixels that count as ink; the rest is their soft edge.
+    x, y : where the first pixel lies on the page.
+    line : the number of its line.
+    baseline : the y of that line's baseline here; NaN if unknown.
+    unit, slant : the size of its type in pixels, and how far that leans.
+    """
+
+    ink: Array
+    core: Array
+    x: int
+    y: int
+    line: int
+    baseline: float
+    unit: float
+    slant: float
+
+
+def as_glyphs(cutouts: Sequence[Cutout], zoom: int = 1) -> Glyphs:
+    """Box, place and frame cutouts that were taken from a page enlarged `zoom` times."""
+    extents = np.empty((len(cutouts), 6))
+    images = []
+    for cutout, extent in zip(cutouts, extents, strict=True):
+        _extent(cutout.ink, cutout.core, extent)
+        height, width = cutout.ink.shape
+        margin = 2 + int(0.12 * max(cutout.unit, height))
+        image = np.full((height + 2 * margin, width + 2 * margin), 255, np.uint8)
+        np.invert(cutout.ink, out=image[margin:-margin, margin:-margin])
+        images.append(image)
+    where = np.array([(c.x, c.y, c.line, c.baseline, c.unit) for c in cutouts]).reshape(-1, 5)
+    first = np.rint((extents[:, :2] + where[:, :2]) / zoom - 0.01)
+    last = np.rint((extents[:, 2:4] + where[:, :2]) / zoom + 0.01)
+    boxes = np.hstack([first, np.maximum(last - first, 1)]).astype(np.int64)
+    placement = (where[:, 3:4] - where[:, 1:2] - extents[:, 4:]) / where[:, 4:]
+    return Glyphs(boxes, images, where[:, 2].astype(np.int64), placement)
+
+
+@kernel
+def _extent(ink: Array, core: Array, out: Array) -> None:
+    """The core's left, top, right and bottom, then its top and bottom to a fraction of a pixel."""
+    height, width = ink.shape
+    left, top, right, bottom = width, height, 0, 0
+    deepest = np.zeros(height)
+    for y in range(height):
+        for x in range(width):
+            deepest[y] = max(deepest[y], ink[y, x])
+            if core[y, x]:
+                left, right = min(left, x), max(right, x + 1)
+                top, bottom = min(top, y), y + 1
+    out[0], out[1], out[2], out[3] = left, top, right, bottom
+    # An edge lies as far beyond the last full row as the rows outside it hold ink.
+    for slot, first, step in ((4, min(top + 1, bottom - 1), -1), (5, max(bottom - 2, top), 1)):
+        full = max(deepest[first], deepest[min(max(first - step, 0), height - 1)], 1.0)
+        edge = first - 0.5 * step
+        for k in range(5):
+            if 0 <= first + k * step < height:
+                edge += step * min(1.0, deepest[first + k * step] / full)
+        out[slot] = edge

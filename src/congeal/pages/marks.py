@@ -1,0 +1,114 @@
+"""Connected marks of ink, and their measurements."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from congeal.arrays import Array
+from congeal.jit import kernel
+
+INK_LEVEL = 104
+SLANTS = np.array([0.0, 0.1, 0.2, 0.3, 0.4])
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The marks of a page. Mark `i` has the value `i + 1` in `owner`.
+
+    Attributes
+    ----------
+    owner : (h, w) int32; 0 on paper.
+    boxes : (n, 4) int, as x, y, width, height.
+    top, bottom : (n,) float, with the skew taken out.
+    spans : (n, slants, 2) float. Left and right, with the skew and each of `SLANTS` taken out.
+    mass : (n,) float. The amount of ink, in pixels.
+    peak : (n,) float. The deepest ink, from 0 to 1.
+    """
+
+    owner: Array
+    boxes: Array
+    top: Array
+    bottom: Array
+    spans: Array
+    mass: Array
+    peak: Array
+
+    @property
+    def height(self) -> Array:
+        return self.bottom - self.top
+
+    @property
+    def left(self) -> Array:
+        return self.spans[:, 0, 0]
+
+    @property
+    def right(self) -> Array:
+        return self.spans[:, 0, 1]
+
+    @property
+    def middle(self) -> Array:
+        return (self.left + self.right) / 2
+
+    def pixels(self, mark: int) -> Array:
+        """The points of one mark, (m, 2) int32 as x, y."""
+        x, y, width, height = self.boxes[mark]
+        inside = np.argwhere(self.owner[y : y + height, x : x + width] == mark + 1)
+        return (inside[:, ::-1] + (x, y)).astype(np.int32)
+
+
+def ink_mask(ink: Array, size: float) -> Array:
+    """Threshold after sharpening, which keeps hairlines whole and opens the gaps between glyphs."""
+    fine = cv2.GaussianBlur(ink, (0, 0), max(0.5, size / 36))
+    coarse = cv2.GaussianBlur(ink, (0, 0), max(1.2, size / 12))
+    sharp = cv2.addWeighted(fine, 2.0, coarse, -1.0, 0)
+    # A wide stroke stays solid even where sharpening has dented it.
+    return cv2.threshold(sharp, INK_LEVEL, 1, cv2.THRESH_BINARY)[1]
+
+
+def usual_height(mask: Array) -> float:
+    """The height of a usual glyph, or 0 if there is none. Specks, rules and pictures count little."""
+    stats = cv2.connectedComponentsWithStats(mask, connectivity=8)[2][1:]
+    width, height, area = stats[:, 2:].T
+    compact = (width < 15 * height) & (height < 25 * width) & (height >= 4)
+    if not compact.any():
+        return 0.0
+    height, area = height[compact], area[compact]
+    weight = np.minimum(area, np.sort(area)[-min(4, 1 + len(area) // 4)]) ** 0.75
+    return weighted_median(height, weight)
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    """The value with half the weight on either side."""
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def find_marks(mask: Array, ink: Array, slope: float) -> Marks:
+    """Label and measure the connected parts of `mask`."""
+    count, owner, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
+    extents = np.empty((count, len(SLANTS) + 1, 2))
+    extents[..., 0], extents[..., 1] = np.inf, -np.inf
+    mass, peak = np.zeros(count), np.zeros(count)
+    _measure(owner, ink, slope, SLANTS, extents, mass, peak)
+    extents = extents[1:] + np.array([-0.5, 0.5])
+    top, bottom = extents[:, -1].T
+    boxes = stats[1:, :4].astype(np.int64)
+    return Marks(owner, boxes, top, bottom, extents[:, :-1], mass[1:] / 255, peak[1:] / 255)
+
+
+@kernel
+def _measure(
+    owner: Array, ink: Array, slope: float, slants: Array, extents: Array, mass: Array, peak: Array
+) -> None:
+    for y in range(owner.shape[0]):
+        for x in range(owner.shape[1]):
+            mark = owner[y, x]
+            if mark == 0:
+                continue
+            mass[mark] += ink[y, x]
+            peak[mark] = max(peak[mark], ink[y, x])
+            along, down = x + slope * y, y - slope * x
+            for k in range(len(slants) + 1):
+                value = along + slants[k] * down if k < len(slants) else down
+                extents[mark, k, 0] = min(extents[mark, k, 0], value)
+                extents[mark, k, 1] = max(extents[mark, k, 1], value)

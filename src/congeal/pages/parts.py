@@ -1,0 +1,139 @@
+"""Decide which marks of a line are parts of one glyph, and which are specks."""
+
+import cv2
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.ndimage import uniform_filter1d
+
+from congeal.arrays import Array
+from congeal.pages.lines import Line
+from congeal.pages.marks import SLANTS, Marks
+
+_DOT = 0.33  # No side of a dot is longer than this, in units of the line's size.
+_NEIGHBOURS = 5
+
+
+def least_dot_mass(marks: Marks, lines: list[Line]) -> float:
+    """The ink, in squared units of text size, below which a dot is a speck.
+
+    A printed dot is at least as wide as the strokes of its type.
+    """
+    widths = []
+    for line in lines:
+        for mark in line.marks[marks.height[line.marks] > 0.5 * line.unit][:8]:
+            x, y, width, height = marks.boxes[mark]
+            own = np.pad(marks.owner[y : y + height, x : x + width] == mark + 1, 1)
+            outline = np.hypot(np.diff(own, axis=0).sum(), np.diff(own, axis=1).sum()) * 1.15
+            widths.append(2 * marks.mass[mark] / outline / line.unit)
+    return 0.55 * float(np.median(widths)) ** 2 if widths else 0.0
+
+
+def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array], Array]:
+    """The marks of each glyph of a line, from left to right, and the slant of each glyph."""
+    unit = line.unit
+    which = line.marks[np.argsort(marks.middle[line.marks], kind="stable")]
+    is_dot = marks.boxes[which, 2:].max(axis=1) < _DOT * unit
+    is_speck = (marks.mass[which] < least_mass * unit**2) | (is_dot & (marks.peak[which] < 0.55))
+    which, is_dot = which[~is_speck], is_dot[~is_speck]
+    if len(which) == 0:
+        return [], np.empty(0)
+    base = line.baseline_at(marks.middle[which])
+    slant = _slants(marks.spans[which])
+    left, right = (marks.spans[which, slant] - (SLANTS[slant] * base)[:, None]).T / unit
+    top, bottom = (base - marks.top[which]) / unit, (base - marks.bottom[which]) / unit
+
+    glyphs = DisjointSet(range(len(which)))
+    for part, whole in _pairs(marks, which, is_dot, np.array([left, right, top, bottom])):
+        glyphs.merge(part, whole)
+    groups = [np.array(sorted(subset)) for subset in glyphs.subsets()]
+    groups.sort(key=lambda group: left[group].min() + right[group].max())
+    groups = _without_strays(groups, is_dot, left, right, top, bottom)
+    return [which[group] for group in groups], SLANTS[slant[[group[0] for group in groups]]]
+
+
+def _slants(spans: Array) -> Array:
+    """For each mark, the slant at which it and its neighbours are narrowest."""
+    widths = uniform_filter1d(spans[..., 1] - spans[..., 0], 15, axis=0)
+    return np.where(widths.min(axis=1) < 0.95 * widths[:, 0], widths.argmin(axis=1), 0)
+
+
+def _pairs(marks: Marks, which: Array, is_dot: Array, edges: Array) -> list[tuple[int, int]]:
+    """Pairs of marks that belong together. `edges` holds their left, right, top and bottom."""
+    left, right, top, bottom = edges
+    width, height = right - left, top - bottom
+    count = len(which)
+    steps = np.r_[-_NEIGHBOURS:0, 1 : _NEIGHBOURS + 1]
+    a = np.arange(count)[:, None]
+    b = np.clip(a + steps, 0, count - 1)
+    across = np.minimum(right[a], right[b]) - np.maximum(left[a], left[b])
+    share = across / np.minimum(width[a], width[b])
+    upright = np.minimum(top[a], top[b]) - np.maximum(bottom[a], bottom[b])
+    mass = marks.mass[which]
+    is_lighter = (mass[a] < mass[b]) | ((mass[a] == mass[b]) & (a < b))
+
+    stacked = (upright < 0.3 * np.minimum(height[a], height[b])) & (share > 0.3)
+    # A dot floats just clear of its letter, but the two dots of a colon are far apart.
+    stacked &= upright > np.where(height[b] < 0.45, -0.65, -0.35)
+    # A full stop or a comma may be kerned in under the arm of a T, so it must be enclosed.
+    is_stop = (height[a] < 0.5) & (width[a] < 0.35) & (bottom[a] < 0.1)
+    nested = (upright > 0) & (share > np.where(bottom[a] > 0.25, 0.45, 0.6))
+    for i, k in np.argwhere(nested & ~stacked & is_lighter & is_stop):
+        nested[i, k] = _encloses(marks, which[b[i, k]], which[i])
+    score = np.where((stacked | nested) & is_lighter, share + stacked, 0)
+    score -= 0.1 * np.abs(left[a] + right[a] - left[b] - right[b]) * (score > 0)
+    pairs = [(i, b[i, score[i].argmax()]) for i in np.flatnonzero(score.max(axis=1) > 0)]
+
+    alone = np.ones(count, bool)
+    alone[np.array(pairs, int).ravel()] = False
+    gap = left[1:] - right[:-1]
+    level = (np.abs(np.diff(top)) < 0.1) & (np.abs(np.diff(bottom)) < 0.1)
+    is_tick = alone & (height < 0.55) & (height > 1.2 * width) & ((bottom > 0.3) | (top < 0.35))
+    quotes = level & is_tick[1:] & is_tick[:-1] & (gap < 0.24)
+    is_accent = is_dot & (bottom > 0.6)
+    diaereses = level & is_accent[1:] & is_accent[:-1] & (alone[1:] | alone[:-1]) & (gap < 0.2)
+    pairs += [(i, i + 1) for i in np.flatnonzero(quotes | diaereses)]
+    # The rings of a per cent sign are twins, one raised and one not, that overlap its stroke.
+    twins = (np.abs(height[2:] - height[:-2]) < 0.08) & (np.abs(width[2:] - width[:-2]) < 0.08)
+    flank = (gap[:-1] < 0.05) & (gap[1:] < 0.05) & (bottom[:-2] - bottom[2:] > 0.25)
+    rings = twins & flank & (height[2:] > 0.35) & (height[1:-1] > height[2:])
+    pairs += [(i + 1, i + side) for i in np.flatnonzero(rings) for side in (0, 2)]
+    # A diaeresis may straddle a narrow letter without lying over it.
+    beside = (
+        is_accent[:-2]
+        & is_accent[2:]
+        & twins
+        & (top[1:-1] < bottom[2:])
+        & (left[2:] - right[:-2] < 0.25)
+    )
+    return pairs + [(i + 1, i + side) for i in np.flatnonzero(beside) for side in (0, 2)]
+
+
+def _encloses(marks: Marks, whole: int, part: int) -> bool:
+    x, y = marks.pixels(part).mean(axis=0)
+    return cv2.pointPolygonTest(cv2.convexHull(marks.pixels(whole)), (x, y), False) >= 0
+
+
+def _without_strays(
+    groups: list[Array], is_dot: Array, left: Array, right: Array, top: Array, bottom: Array
+) -> list[Array]:
+    """Drop lone dots that lie above or below the line, or far out from its text."""
+    solid = [group for group in groups if not is_dot[group].all()]
+    if not solid:
+        return groups
+    kept = [
+        group
+        for group in groups
+        if not is_dot[group].all() or (top[group].max() > 0.03 and bottom[group].min() < 0.9)
+    ]
+    starts = np.array([left[group].min() for group in kept])
+    ends = np.array([right[group].max() for group in kept])
+    phrases = np.split(np.arange(len(kept)), np.flatnonzero(starts[1:] - ends[:-1] > 1.6) + 1)
+    # Where the glyphs are set that far apart anyway, distance says nothing.
+    if len(phrases) > 0.6 * len(kept):
+        return kept
+    return [
+        kept[k]
+        for phrase in phrases
+        if len(phrase) > 2 or not all(is_dot[kept[k]].all() for k in phrase)
+        for k in phrase
+    ]
