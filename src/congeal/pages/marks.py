@@ -24,6 +24,8 @@ class Marks:
     spans : (n, slants, 2) float. Left and right, with the skew and each of `SLANTS` taken out.
     mass : (n,) float. The amount of ink, in pixels.
     peak : (n,) float. The deepest ink, from 0 to 1.
+    crispness : (n,) float. How steeply the ink falls off at the outline.
+    outline : (n,) float. The length of the outline, in pixels.
     """
 
     owner: Array
@@ -33,6 +35,8 @@ class Marks:
     spans: Array
     mass: Array
     peak: Array
+    crispness: Array
+    outline: Array
 
     @property
     def height(self) -> Array:
@@ -62,7 +66,6 @@ def ink_mask(ink: Array, size: float) -> Array:
     fine = cv2.GaussianBlur(ink, (0, 0), max(0.5, size / 36))
     coarse = cv2.GaussianBlur(ink, (0, 0), max(1.2, size / 12))
     sharp = cv2.addWeighted(fine, 2.0, coarse, -1.0, 0)
-    # A wide stroke stays solid even where sharpening has dented it.
     return cv2.threshold(sharp, INK_LEVEL, 1, cv2.THRESH_BINARY)[1]
 
 
@@ -88,25 +91,52 @@ def find_marks(mask: Array, ink: Array, slope: float) -> Marks:
     count, owner, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
     extents = np.empty((count, len(SLANTS) + 1, 2))
     extents[..., 0], extents[..., 1] = np.inf, -np.inf
-    mass, peak = np.zeros(count), np.zeros(count)
-    _measure(owner, ink, slope, SLANTS, extents, mass, peak)
+    sums = np.zeros((count, 4))
+    _measure(owner, ink, cv2.erode(ink, None), slope, SLANTS, extents, sums)
+    mass, peak, fall, outline = sums[1:].T
     extents = extents[1:] + np.array([-0.5, 0.5])
-    top, bottom = extents[:, -1].T
-    boxes = stats[1:, :4].astype(np.int64)
-    return Marks(owner, boxes, top, bottom, extents[:, :-1], mass[1:] / 255, peak[1:] / 255)
+    return Marks(
+        owner=owner,
+        boxes=stats[1:, :4].astype(np.int64),
+        top=extents[:, -1, 0].copy(),
+        bottom=extents[:, -1, 1].copy(),
+        spans=extents[:, :-1],
+        mass=mass / 255,
+        peak=peak / 255,
+        crispness=fall / np.maximum(outline, 1) / 255,
+        outline=outline,
+    )
 
 
 @kernel
 def _measure(
-    owner: Array, ink: Array, slope: float, slants: Array, extents: Array, mass: Array, peak: Array
+    owner: Array,
+    ink: Array,
+    lowest: Array,
+    slope: float,
+    slants: Array,
+    extents: Array,
+    sums: Array,
 ) -> None:
-    for y in range(owner.shape[0]):
-        for x in range(owner.shape[1]):
+    height, width = owner.shape
+    for y in range(height):
+        for x in range(width):
             mark = owner[y, x]
             if mark == 0:
                 continue
-            mass[mark] += ink[y, x]
-            peak[mark] = max(peak[mark], ink[y, x])
+            sums[mark, 0] += ink[y, x]
+            sums[mark, 1] = max(sums[mark, 1], ink[y, x])
+            is_inside = 0 < x < width - 1 and 0 < y < height - 1
+            if (
+                is_inside
+                and owner[y, x - 1]
+                and owner[y, x + 1]
+                and owner[y - 1, x]
+                and owner[y + 1, x]
+            ):
+                continue
+            sums[mark, 2] += ink[y, x] - lowest[y, x]
+            sums[mark, 3] += 1
             along, down = x + slope * y, y - slope * x
             for k in range(len(slants) + 1):
                 value = along + slants[k] * down if k < len(slants) else down

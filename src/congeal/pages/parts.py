@@ -18,14 +18,13 @@ def least_dot_mass(marks: Marks, lines: list[Line]) -> float:
 
     A printed dot is at least as wide as the strokes of its type.
     """
-    widths = []
-    for line in lines:
-        for mark in line.marks[marks.height[line.marks] > 0.5 * line.unit][:8]:
-            x, y, width, height = marks.boxes[mark]
-            own = np.pad(marks.owner[y : y + height, x : x + width] == mark + 1, 1)
-            outline = np.hypot(np.diff(own, axis=0).sum(), np.diff(own, axis=1).sum()) * 1.15
-            widths.append(2 * marks.mass[mark] / outline / line.unit)
-    return 0.55 * float(np.median(widths)) ** 2 if widths else 0.0
+    widths = [
+        2 * marks.mass[tall] / marks.outline[tall] / line.unit
+        for line in lines
+        for tall in [line.marks[marks.height[line.marks] > 0.5 * line.unit]]
+    ]
+    pooled = np.concatenate([[], *widths])
+    return 0.45 * float(np.median(pooled)) ** 2 if len(pooled) else 0.0
 
 
 def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array], Array]:

@@ -10,7 +10,7 @@ from congeal.errors import InputError
 from congeal.jit import kernel
 from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs
 from congeal.pages.lines import Line, find_lines
-from congeal.pages.marks import Marks, find_marks, ink_mask, usual_height
+from congeal.pages.marks import Marks, find_marks, ink_mask, usual_height, weighted_median
 from congeal.pages.paper import even_ink, grey_bytes, noise_level, rough_ink
 from congeal.pages.parts import group_parts, least_dot_mass
 from congeal.pages.rules import erase_rules, skew_slope
@@ -92,7 +92,12 @@ def _survey(grey: Array) -> tuple[bool, float, float]:
 def _lay_out(mask: Array, ink: Array, slope: float, size: float) -> tuple[Marks, list[Line]]:
     marks = find_marks(mask, ink, slope)
     is_picture = (marks.height > 8 * size) | (marks.right - marks.left > 40 * size)
-    usable = np.flatnonzero(~is_picture & (marks.peak > 0.5))
+    is_print = ~is_picture & (marks.peak > 0.5)
+    if is_print.any():  # Stains and show-through have softer edges than print.
+        is_print &= marks.crispness > 0.6 * weighted_median(
+            marks.crispness[is_print], marks.outline[is_print]
+        )
+    usable = np.flatnonzero(is_print)
     if len(usable) > MAX_MARKS:
         raise InputError(f"the page has {len(usable):,} marks; the limit is {MAX_MARKS:,}")
     return marks, find_lines(marks, usable, size)

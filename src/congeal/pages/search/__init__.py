@@ -1,0 +1,1 @@
+"""Find symbols on a sheet without segmenting it: scan coarsely, fit each pose, then compare ink."""
