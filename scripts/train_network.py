@@ -1,0 +1,96 @@
+"""Train the network that congeal ships. docs/model-card.md gives the fonts and the run.
+
+python -m scripts.train_network OUT_DIR --minutes 70 --fonts /usr/share/fonts
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks import data
+from congeal.training.alphabets import Alphabets, Source, draw_batch
+from congeal.training.descent import descend
+from congeal.training.export import to_onnx
+from congeal.training.network import Network
+from congeal.training.shapes import Shapes
+from congeal.training.strokes import invented_alphabet
+from scripts.font_glyphs import font_shapes
+
+VALIDATION_ALPHABETS = ("Balinese", "Early_Aramaic", "Grantha", "Mkhedruli_(Georgian)")
+CHECKPOINTS = 10
+
+
+def omniglot_shapes() -> tuple[Shapes, np.ndarray, np.ndarray]:
+    """The background alphabets that are trained on."""
+    background = data.omniglot("background")
+    rows = ~np.isin(background["alphabet"], VALIDATION_ALPHABETS)
+    shapes = Shapes.from_ink(background["images"][rows])
+    return shapes, background["character"][rows], background["alphabet"][rows]
+
+
+def cached(path: Path, make) -> Alphabets:
+    """Alphabets from `make()`, kept in a file for the next run."""
+    if not path.exists():
+        shapes, character, alphabet = make()
+        np.savez(path, shapes.codes, shapes.pen, shapes.length, character, alphabet)
+    *fields, character, alphabet = np.load(path).values()
+    return Alphabets(Shapes(*fields), character, alphabet)
+
+
+def training_sources(folder: Path, fonts: list[Path]) -> list[Source]:
+    """What each batch is made of: up to 120 classes, three drawings of each."""
+    written = cached(folder / "omniglot.npz", omniglot_shapes)
+    printed = cached(folder / "fonts.npz", lambda: font_shapes(fonts))
+    return [
+        *[Source(written.sample, classes=24, looseness=0.75)] * 2,
+        Source(written.compounds, classes=15, looseness=0.6),
+        *[Source(printed.sample, classes=16, looseness=1.15)] * 2,
+        Source(invented_alphabet, classes=25, looseness=0.9),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--minutes", type=float, default=70, help="of processor time")
+    parser.add_argument("--deadline", type=float, default=80, help="minutes on the clock")
+    parser.add_argument("--rate", type=float, default=0.005)
+    parser.add_argument("--fonts", type=Path, nargs="+", default=[Path("/usr/share/fonts")])
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    sources = training_sources(arguments.folder, arguments.fonts)
+    typical = np.concatenate([draw_batch(sources, rng) for _ in range(3)])
+    network, start = Network(), time.monotonic()
+
+    def progress(_steps: int) -> float:
+        waited = (time.monotonic() - start) / arguments.deadline
+        return max(time.process_time() / arguments.minutes, waited) / 60
+
+    def save() -> None:
+        torch.save(network.state_dict(), arguments.folder / "network.pt")
+        (arguments.folder / "network.onnx").write_bytes(to_onnx(network, typical))
+
+    losses, saved = [], 0
+    for loss in descend(network, sources, progress, arguments.rate, rng):
+        losses.append(loss)
+        if len(losses) % 200 == 0:
+            print(
+                f"{progress(0):4.0%}  step {len(losses)}  loss {np.mean(losses[-200:]):.3f}  "
+                f"{time.process_time() / 60:.1f} CPU minutes",
+                flush=True,
+            )
+        if saved + 1 < min(progress(0) * CHECKPOINTS, CHECKPOINTS):
+            saved += 1
+            save()
+    save()
+    print(f"Done after {len(losses)} steps and {time.process_time() / 60:.1f} CPU minutes.")
+
+
+if __name__ == "__main__":
+    main()

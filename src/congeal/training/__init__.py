@@ -1,0 +1,1 @@
+"""Train the network behind `LearnedFeatures`. This package needs the `train` extra."""

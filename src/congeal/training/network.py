@@ -1,0 +1,70 @@
+"""The network: a small residual one, from a 32 x 32 glyph to a unit vector."""
+
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
+
+DIMENSIONS = 192
+
+
+class _Layer(nn.Module):
+    """A linear map and the batch normalisation after it."""
+
+    def __init__(self, linear: nn.Module, norm: nn.Module) -> None:
+        super().__init__()
+        self.linear, self.norm = linear, norm
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.norm(self.linear(inputs))
+
+
+def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> _Layer:
+    linear = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    return _Layer(linear, nn.BatchNorm2d(outputs))
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first, self.second = _convolution(channels, channels), _convolution(channels, channels)
+        nn.init.constant_(self.second.norm.weight, 0.3)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return (inputs + self.second(self.first(inputs).relu_())).relu_()
+
+
+class Network(nn.Sequential):
+    """Maps glyphs (n, 32, 32) to unit rows (n, 192), in 22 million multiply-adds each."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            _convolution(1, 32, size=5, stride=2),
+            nn.ReLU(inplace=True),
+            _convolution(32, 64, stride=2),
+            nn.ReLU(inplace=True),
+            _Residual(64),
+            _Residual(64),
+            _convolution(64, 128, stride=2),
+            nn.ReLU(inplace=True),
+            _Residual(128),
+            _Residual(128),
+            nn.Flatten(),
+            _Layer(nn.Linear(128 * 4 * 4, DIMENSIONS, bias=False), nn.BatchNorm1d(DIMENSIONS)),
+        )
+        # Every dimension keeps unit variance, so that none falls out of use.
+        self[-1].norm.requires_grad_(False)
+
+    def forward(self, glyphs: torch.Tensor) -> torch.Tensor:
+        # With one channel, only these strides tell PyTorch to keep channels last, which is faster.
+        inputs = glyphs.unsqueeze(3).permute(0, 3, 1, 2)
+        return nn.functional.normalize(super().forward(inputs).float())
+
+    def fold(self) -> "Network":
+        """Merge each batch normalisation into the weights before it, in place."""
+        self.eval()
+        for layer in list(self.modules()):
+            if isinstance(layer, _Layer) and not isinstance(layer.norm, nn.Identity):
+                is_dense = isinstance(layer.linear, nn.Linear)
+                fuse = fuse_linear_bn_eval if is_dense else fuse_conv_bn_eval
+                layer.linear, layer.norm = fuse(layer.linear, layer.norm), nn.Identity()
+        return self
