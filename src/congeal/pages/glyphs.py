@@ -79,6 +79,11 @@ class Cutout:
     slant: float
 
 
+def soft_edge(unit: float) -> int:
+    """How many pixels around its core still belong to a glyph, in type of this size."""
+    return max(2, round(unit / 12))
+
+
 def as_glyphs(cutouts: Sequence[Cutout], zoom: int = 1) -> Glyphs:
     """Box, place and frame cutouts that were taken from a page enlarged `zoom` times."""
     extents = np.empty((len(cutouts), 6))

@@ -125,6 +125,8 @@ def _follow(top: Array, bottom: Array, track: Array, bands: Array) -> None:
             bands[best, 0], bands[best, 1], bands[best, 2] = top[i], bottom[i], 0.0
             count += 1
         track[i] = best
+        if bottom[i] - top[i] > 1.9 * (bands[best, 1] - bands[best, 0]):
+            continue  # It touches the next line, and would drag the track across to that.
         bands[best, 2] += 1
         rate = max(0.15, 1 / bands[best, 2])
         bands[best, 0] += rate * (top[i] - bands[best, 0])

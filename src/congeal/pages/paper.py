@@ -17,7 +17,7 @@ def grey_bytes(page: Array) -> Array:
     if page.dtype == np.uint8 and page.shape[2:] in ((), (3,)):
         page = np.ascontiguousarray(page)
         grey = page if page.ndim == 2 else cv2.cvtColor(page, cv2.COLOR_RGB2GRAY)
-        if np.ptp(grey) >= 128:
+        if grey.max() > 32:  # Otherwise it is a mask, or has only a few bits.
             return grey
     grey = to_grey(page)
     # The median keeps a hot pixel from setting the range, but may erase very thin lines.
@@ -57,6 +57,12 @@ def noise_level(image: Array) -> float:
     return float(np.quantile(steps, 0.4)) / 0.74
 
 
+def is_blank(grey: Array, noise: float) -> bool:
+    """Whether no edge stands out from the noise and the grain of the paper."""
+    steps = cv2.morphologyEx(cv2.blur(grey, (3, 3)), cv2.MORPH_GRADIENT, None)
+    return bool(steps.max() < max(12, 3 * noise, 5 * np.quantile(sample(steps), 0.2)))
+
+
 def even_ink(grey: Array, is_light: bool, size: float) -> Array:
     """Ink as uint8, from 0 on bare paper to 255 at the depth of the strokes nearby.
 
@@ -70,7 +76,7 @@ def even_ink(grey: Array, is_light: bool, size: float) -> Array:
     smooth = cv2.GaussianBlur(grey, (0, 0), min(2.0, max(0.6, size / 16))) if noise > 1 else grey
     paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, window)
     depth = cv2.subtract(paper, grey)
-    for area, inside in _panels(smooth, size):
+    for area, inside in _panels(smooth, size, window):
         panel = cv2.morphologyEx(smooth[area], cv2.MORPH_OPEN, window)
         text = cv2.subtract(grey[area], panel) * cv2.erode(inside, None, iterations=2)
         np.copyto(depth[area], text, where=cv2.dilate(inside, None, iterations=2) > 0)
@@ -101,7 +107,7 @@ def _stroke_depth(depth: Array, paper: Array, size: float, noise: float, is_ligh
     return cv2.resize(full, depth.shape[::-1], interpolation=cv2.INTER_LINEAR)
 
 
-def _panels(grey: Array, size: float) -> list[tuple[tuple[slice, slice], Array]]:
+def _panels(grey: Array, size: float, window: Array) -> list[tuple[tuple[slice, slice], Array]]:
     """Solid areas of the ink's tone, such as a title bar, on which the polarity is reversed."""
     level = cv2.threshold(np.ascontiguousarray(sample(grey)), 0, 1, cv2.THRESH_OTSU)[0]
     dark = cv2.threshold(grey, level, 1, cv2.THRESH_BINARY_INV)[1]
@@ -115,9 +121,13 @@ def _panels(grey: Array, size: float) -> list[tuple[tuple[slice, slice], Array]]
             continue
         area = np.s_[y : y + height, x : x + width]
         inside = cv2.drawContours(np.zeros_like(dark[area]), [outline], 0, 1, -1, offset=(-x, -y))
-        tones = grey[area][inside > 0]
-        is_solid = inside.mean() > 0.85 and (tones <= level).mean() > 0.6
-        # Shade over dark text is as solid, but its tones lean the other way.
-        if is_solid and tones.mean() > np.median(tones):
+        if inside.mean() < 0.85 or dark[area][inside > 0].mean() < 0.6:
+            continue
+        # Shade over dark text is as solid, but there it is the light tone that fills the area.
+        light, shade = (
+            cv2.mean(cv2.morphologyEx(grey[area], hat, window), inside)[0]
+            for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+        )
+        if light < 0.6 * shade:
             panels.append((area, inside))
     return panels

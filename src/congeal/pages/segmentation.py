@@ -8,10 +8,10 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.jit import kernel
-from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs
+from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs, soft_edge
 from congeal.pages.lines import Line, find_lines
 from congeal.pages.marks import Marks, find_marks, ink_mask, usual_height, weighted_median
-from congeal.pages.paper import even_ink, grey_bytes, noise_level, rough_ink
+from congeal.pages.paper import even_ink, grey_bytes, is_blank, noise_level, rough_ink
 from congeal.pages.parts import group_parts, least_dot_mass
 from congeal.pages.rules import erase_rules, skew_slope
 from congeal.pages.sources import as_page
@@ -65,8 +65,7 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
         number = cutouts[-1].line + 1 if cutouts else 0
         for parts, slant in zip(*group_parts(marks, line, least_mass), strict=True):
             glyph_of[parts + 1] = len(cutouts) + 1
-            reach = max(2, round(line.unit / 12))
-            x, y, own, core = _lift(ink, marks, parts, glyph_of, reach)
+            x, y, own, core = _lift(ink, marks, parts, glyph_of, soft_edge(line.unit))
             baseline = np.nan
             if line.is_measured:
                 baseline = line.baseline_at(marks.middle[parts[0]]) + slope * (x + own.shape[1] / 2)
@@ -78,8 +77,10 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
 
 def _survey(grey: Array) -> tuple[bool, float, float]:
     """The polarity, the slope of the lines, and the height of a usual glyph (0 if there is none)."""
-    ink, is_light = rough_ink(grey)
     noise = noise_level(grey)
+    if is_blank(grey, noise):
+        return False, 0, 0
+    ink, is_light = rough_ink(grey)
     if noise > 2:
         ink = cv2.blur(ink, (3, 3))
     level = max(cv2.threshold(ink, 0, 1, cv2.THRESH_OTSU)[0], 2.5 * noise)

@@ -1,5 +1,7 @@
 """Score a fitted pose by the ink that is missing, and the extra ink that no passing line explains."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -8,10 +10,11 @@ from congeal.jit import inlined, kernel
 from congeal.pages.search.symbol import Symbol
 
 _INK = 0.3
+_LINE_INK = 0.24
 _SLACK = 0.25  # A difference of tone up to this is put down to blur, noise or resampling.
 _BENDS = np.array([0.0, 0.07, -0.07, 0.15, -0.15, 0.25, -0.25, 0.38, -0.38])  # Radians a radius.
 _LEAVES, _CROSSES = 1, 2  # Kinds of line: one that ends at the symbol, and one that goes through.
-_DOUBT = np.array([0, 0.3, 0.005], np.float32)  # How much ink of each kind counts, inside it.
+_DOUBT = np.array([0, 0.08, 0.005], np.float32)  # How much ink of each kind counts, inside it.
 
 
 class Comparer:
@@ -32,7 +35,13 @@ class Comparer:
         # A hole in a filled shape matters as much as a stroke of that outline would.
         outline = cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, None).sum() / 2.5
         self.amount = float(min(ink.sum(), outline * max(1.5, symbol.radius / 16)))
-        self.grown: dict[int, Array] = {}
+        # A page may be softer than the example, and blur fades thin strokes more than thick ones.
+        softer = (cv2.GaussianBlur(ink, (0, 0), sigma) for sigma in (0.9, 1.4))
+        blurred = [ink, *(each / each.max() for each in softer)]
+        self.variants = [(each, _evened(each)) for each in blurred]
+        self.near = _grown(self.solid, 2) > 0
+        signatures = np.array([each[self.near] - each[self.near].mean() for each in blurred])
+        self.signatures = signatures / np.linalg.norm(signatures, axis=1, keepdims=True)
 
     def mismatch(self, grey: Array, pose: Array, fit: Array, limit: float) -> float:
         """Missing and extra ink as a share of the symbol's. Beyond `limit` it is a lower bound."""
@@ -44,20 +53,17 @@ class Comparer:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         patch = cv2.warpAffine(grey, to_page, ink.shape, None, flags, cv2.BORDER_REPLICATE)
         seen = (patch.astype(np.float32) - np.float32(paper)) * np.float32(sign)
-        play = max(1, round(radius / 28))
-        spread = cv2.dilate(seen, _disc(play + int(max(0, 0.4 - bolder))))
-        depth = np.median(spread[self.crest] / ink[self.crest])
+        ink, evened = self.variants[(self.signatures @ seen[self.near]).argmax()]
+        play = max(0.6, radius / 32)
+        depth = np.median(_grown(seen, play)[self.crest] / ink[self.crest])
         if depth <= 0:
             return np.inf
-        seen /= depth
-        missing = _excess(ink, spread / depth).sum() / self.amount
+        raw, seen = seen, _evened(seen / depth)
+        missing = _excess(evened, _grown(seen, play + max(0, -bolder))).sum() / self.amount
         if missing > limit:
             return float(missing)
 
-        reach = play + int(max(0, 0.6 + bolder))
-        if reach not in self.grown:
-            self.grown[reach] = cv2.dilate(ink, _disc(reach))
-        extra = _excess(np.minimum(seen, 1), self.grown[reach])
+        extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder)))
         extra[~(self.inside | self.margin)] = 0
         trail = np.zeros(ink.shape, np.uint8)
         _trace_lines(seen, extra, radius, _BENDS, trail)
@@ -65,6 +71,10 @@ class Comparer:
         doubt = (extra * _DOUBT[trail])[self.inside].sum()
         extra[trail > 0] = 0
         total = missing + (self._own_extra(extra, seen, trail > 0) + doubt) / self.amount
+        # Within the slack, plain correlation still ranks look-alikes that compete.
+        clear = self.near & (trail == 0)
+        if total <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
+            total += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
         # Lines that merely cross may happen to outline the symbol.
         if total <= limit and _share_on_lines(seen, self.symbol.edges, radius) > 0.8:
             return np.inf
@@ -81,13 +91,29 @@ class Comparer:
         return extra[self.inside].sum() + around.sum()
 
 
+@cache
 def _disc(radius: int) -> Array:
     y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
     return (x * x + y * y <= radius * radius).astype(np.uint8)
 
 
+def _grown(ink: Array, reach: float) -> Array:
+    """Dilation by a distance that need not be whole."""
+    whole, part = int(reach), reach % 1
+    less, more = cv2.dilate(ink, _disc(whole)), cv2.dilate(ink, _disc(whole + 1))
+    return cv2.addWeighted(less, 1 - part, more, part, 0)
+
+
+def _evened(ink: Array) -> Array:
+    """Bring thin, faint strokes up to the depth of full ones."""
+    return ink / np.maximum(cv2.dilate(ink, _disc(2)), 0.5)
+
+
 def _excess(more: Array, less: Array) -> Array:
-    return np.clip((more - less - _SLACK) / (1 - 2 * _SLACK), 0, 1)
+    """Where one image has clearly more ink than another, over more than a lone pixel."""
+    excess = np.clip((more - less - _SLACK) / (1 - 2 * _SLACK), 0, 1)
+    excess[(excess < 0.2) | (cv2.blur(excess, (3, 3)) < 0.2)] = 0
+    return excess
 
 
 @inlined
@@ -107,7 +133,7 @@ def _march(
     steps = bare = 0
     while (x - half) ** 2 + (y - half) ** 2 < (half - 1) ** 2:
         row, column = int(y + 0.5), int(x + 0.5)
-        bare = 0 if seen[row, column] > _INK else bare + 1
+        bare = 0 if seen[row, column] > _LINE_INK else bare + 1
         if bare > gap or steps > 4 * half:
             return steps
         if kind:
@@ -128,7 +154,7 @@ def _trace_lines(seen: Array, extra: Array, radius: float, bends: Array, trail: 
     failures = 0
     for y in range(1, size - 1):
         for x in range(1, size - 1):
-            if extra[y, x] < 0.3 or trail[y, x] == _CROSSES:
+            if extra[y, x] == 0 or trail[y, x] == _CROSSES:
                 continue
             # Once this much is unexplained, only the plainest explanation is worth its time.
             tries = len(bends) if failures < radius else 1

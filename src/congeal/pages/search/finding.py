@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SCALES = (0.8, 1.25)
-THRESHOLD = 0.98
+_CLOSE = 0.015  # The mismatch within which a place is surely the symbol.
+_LOOSEST = 0.04
 _SCALE_LIMITS = (0.05, 20)
 _WIDEST_RANGE = 1.7  # One size of cell serves scales that differ by up to this factor.
 _LARGEST_RADIUS = 64  # Larger symbols are sought on a reduced page.
@@ -97,7 +98,7 @@ def find(
     *,
     mirror: bool = False,
     scales: tuple[float, float] = SCALES,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
     n_jobs: int | None = None,
 ) -> Hits:
     """Find every occurrence of an example on a sheet, even where lines cross it.
@@ -110,7 +111,8 @@ def find(
     rotate : whether to try every angle. Otherwise a symbol may tilt by a few degrees.
     mirror : whether to try the mirror image too.
     scales : the least and the greatest size to try, relative to the example.
-    threshold : the least score to report. Lower it for worn print or hand-drawn symbols.
+    threshold : the least score to report. By default from 0.96 to 0.99, according to how well
+        the best matches score. Give a lower one for worn print or hand-drawn symbols.
     n_jobs : threads to use; None for every core.
     """
     if (
@@ -118,7 +120,7 @@ def find(
         or not _SCALE_LIMITS[0] <= scales[0] <= scales[1] <= _SCALE_LIMITS[1]
     ):
         raise InputError(f"scales must be (least, greatest), within {_SCALE_LIMITS}; got {scales}.")
-    if not 0 <= threshold <= 1:
+    if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"threshold must be from 0 to 1; got {threshold}.")
     images, names, labels = _named_examples(example)
     grey = grey_bytes(as_page(page))
@@ -128,12 +130,18 @@ def find(
         for number, (image, name) in enumerate(zip(images, names, strict=True))
         for search in _plan(number, example_ink(image, name, is_light), name, scales, mirror)
     ]
+    limit = _LOOSEST if threshold is None else 1 - threshold
     matches = []
     for shrink in sorted({search.shrink for search in searches}):
         if min(grey.shape) >= 4 * shrink:
             alike = [search for search in searches if search.shrink == shrink]
-            matches += _search_page(grey, contrast, alike, rotate, 1 - threshold, n_jobs)
-    matches = sorted(_winners(matches), key=lambda match: match.mismatch)
+            matches += _search_page(grey, contrast, alike, rotate, limit, n_jobs)
+    if threshold is None and (close := [m.mismatch for m in matches if m.mismatch < _CLOSE]):
+        limit = min(limit, 0.009 + 2.5 * float(np.median(close)))
+    elif threshold is None:
+        limit = _CLOSE
+    matches = _winners([match for match in matches if match.mismatch <= limit])
+    matches = sorted(matches, key=lambda match: match.mismatch)
     corners = np.array([(*m.hull.min(axis=0), *m.hull.max(axis=0) + 1) for m in matches]).reshape(
         -1, 2, 2
     )
@@ -168,7 +176,7 @@ def _contrast(grey: Array) -> tuple[float, bool]:
     step = max(1, int(np.sqrt(grey.size / 1e6)))
     ink, is_light = rough_ink(np.ascontiguousarray(grey[::step, ::step]))
     level = cv2.threshold(ink, 0, 1, cv2.THRESH_OTSU)[0]
-    return max(0.4 * level, 2.5 * noise_level(grey), 8), is_light
+    return max(0.27 * level, 2.5 * noise_level(grey), 8), is_light
 
 
 def _plan(
@@ -229,7 +237,7 @@ def _search_page(
             for k in _worth_comparing(poses, fits, search, rotate, limit):
                 mismatch = comparer.mismatch(grey, poses[k], fits[k], limit)
                 if mismatch <= limit:
-                    matches.append(_match(search, comparer, poses[k], mismatch))
+                    matches.append(_match(search, poses[k], mismatch))
         return matches
 
     bands = map_chunks(search_band, len(grey), _BAND_ROWS, n_jobs, task="Searching")
@@ -251,15 +259,15 @@ def _worth_comparing(
     return np.delete(kept, KDTree(rim).query_pairs(1.0, output_type="ndarray")[:, 1])
 
 
-def _match(search: _Search, comparer: Comparer, pose: Array, mismatch: float) -> _Match:
+def _match(search: _Search, pose: Array, mismatch: float) -> _Match:
     x, y, a, b = pose * search.shrink
     to_page = np.array([[a, -b, x], [b, a, y], [0, 0, 1]])
     to_page[:2, 2] += (search.shrink - 1) / 2
     matrix = to_page @ search.symbol.from_example
     hull = (search.symbol.hull @ to_page[:2, :2].T + to_page[:2, 2]).astype(np.float32)
-    # Among equal fits, the one that explains more ink wins, and then the plainest pose.
+    # Among equal fits, the one that covers more wins, and then the plainest pose.
     area = np.linalg.det(matrix)
-    rank = mismatch - 0.03 * np.log(comparer.amount * (a * a + b * b))
+    rank = mismatch - 0.02 * np.log(cv2.contourArea(hull) + cv2.arcLength(hull, True))
     rank += 0.02 * abs(np.log(abs(area))) + 0.001 * (abs(np.arctan2(b, a)) + 4 * (area < 0))
     return _Match(search.example, mismatch, rank, matrix, hull)
 
