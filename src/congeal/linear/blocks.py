@@ -1,5 +1,6 @@
 """Read dense, memory-mapped or sparse rows a block at a time, never as a whole dense copy."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +14,12 @@ from congeal.errors import InputError
 from congeal.parallel import chunk_slices
 
 _BLOCK_VALUES = 1 << 17  # A megabyte, which stays in cache between centring and multiplying.
+_ASSUMED_ROWS = 4096
+
+
+def row_count(rows: Any) -> int:
+    """The number of rows, or a guess for a Dask array of unknown length. It only steers speed."""
+    return _ASSUMED_ROWS if math.isnan(rows.shape[0]) else rows.shape[0]
 
 
 def dense(block: Any) -> Array:
@@ -70,3 +77,22 @@ def not_finite(*views: Any) -> InputError:
                     f"column {column} (counting from 0)."
                 )
     return InputError("The values are too large to square; divide them by a constant first.")
+
+
+def column_moments(rows: Any) -> tuple[Array, Array]:
+    """The mean of each column, and the sum of its squares about that mean."""
+    count, width = rows.shape
+    with np.errstate(invalid="ignore", over="ignore"):
+        if issparse(rows):
+            mean = np.bincount(rows.indices, rows.data, width) / count
+            squares = (count - np.bincount(rows.indices, minlength=width)) * mean**2
+            squares += np.bincount(rows.indices, (rows.data - mean[rows.indices]) ** 2, width)
+        else:
+            origin = rows[0].astype(float)
+            mean = (
+                origin + sum(b.sum(axis=0) for _, b in centred_blocks(rows, origin, float)) / count
+            )
+            squares = sum(np.einsum("ij,ij->j", b, b) for _, b in centred_blocks(rows, mean, float))
+    if not np.isfinite(squares).all():
+        raise not_finite(rows)
+    return mean, squares

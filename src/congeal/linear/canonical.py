@@ -1,5 +1,6 @@
 """Canonical correlations from the `Scatter` of two views set side by side."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +52,10 @@ class _View:
     def shrunk(self, ridge: float) -> Array:
         return np.sqrt((1 - ridge) * self.variances + ridge)
 
+    def whitener(self, ridge: float) -> Array:
+        """Weights (p, rank) that whiten the centred columns."""
+        return self.scales[:, None] * self.axes / self.shrunk(ridge)
+
     def variates(self, mixtures: Array, ridge: float) -> tuple[Array, Array, Array]:
         """Weights and structure of unit-variance variates, and their deviations before scaling."""
         along = mixtures / self.shrunk(ridge)[:, None]
@@ -71,11 +76,13 @@ class WhitenedViews:
     y_mean: Array
 
     @classmethod
-    def of(cls, scatter: Scatter, x_width: int, epsilon: float = 2.0**-52) -> "WhitenedViews":
+    def of(
+        cls, scatter: Scatter, x_width: int, epsilon: float = 2.0**-52, standardise: bool = True
+    ) -> "WhitenedViews":
         """Split the scatter of `[X, Y]`, whose values were rounded to a relative `epsilon`."""
         left, right = slice(x_width), slice(x_width, None)
-        x, x_rows = _principal(scatter.select(left), "X", epsilon)
-        y, y_rows = _principal(scatter.select(right), "Y", epsilon)
+        x, x_rows = _principal(scatter.select(left), "X", epsilon, standardise)
+        y, y_rows = _principal(scatter.select(right), "Y", epsilon, standardise)
         cross = x_rows.conj().T @ y_rows
         if scatter.squares is not None:
             block = scatter.squares[left, right] / (scatter.weight - 1)
@@ -115,15 +122,23 @@ def canonical_pairs(
     return WhitenedViews.of(scatter, x_width).pairs(n_components, ridge)
 
 
-def _principal(scatter: Scatter, name: str, epsilon: float) -> tuple[_View, Array]:
-    """A view's axes, and its root's rows along them, scaled so that products are covariances."""
-    freedom = scatter.weight - 1
-    deviations = np.sqrt(np.maximum(scatter.diagonal(), 0) / freedom)
+def standardising_scales(mean: Array, variances: Array, name: str) -> Array:
+    """1 / deviation for each column of the view called `name`, and 0 for a constant one."""
+    deviations = np.sqrt(np.maximum(variances, 0))
     # A column that moves only in its last digit, such as a sum of shares, is constant.
-    varies = deviations > 2.0**-51 * np.abs(scatter.mean)
+    varies = deviations > 2.0**-51 * np.abs(mean)
     if not varies.any():
         raise InputError(f"Every column of {name} is constant, so it has no correlations.")
-    scales = np.divide(1, deviations, out=np.zeros_like(deviations), where=varies)
+    return np.divide(1, deviations, out=np.zeros_like(deviations), where=varies)
+
+
+def _principal(
+    scatter: Scatter, name: str, epsilon: float, standardise: bool
+) -> tuple[_View, Array]:
+    """A view's axes, and its root's rows along them, scaled so that products are covariances."""
+    freedom = scatter.weight - 1
+    scales = standardising_scales(scatter.mean, scatter.diagonal() / freedom, name)
+    scales = scales if standardise else np.sign(scales)
     rows = scatter.root * (scales / np.sqrt(freedom))
     if scatter.squares is None:
         _, singular, transposed = svd(rows, full_matrices=False, check_finite=False)
@@ -136,3 +151,21 @@ def _principal(scatter: Scatter, name: str, epsilon: float) -> tuple[_View, Arra
     rounding = np.minimum(epsilon * (1 + np.abs(scatter.mean) * scales), 1e-2)
     real = (variances > cut**2 * variances.max()) & (variances > rounding**2 @ np.abs(axes) ** 2)
     return _View(scales, axes[:, real], variances[real]), rows @ axes[:, real]
+
+
+def check_enough_rows(count: int, ranks: tuple[int, ...], ridge: tuple[float, float]) -> None:
+    """Refuse, or warn of, correlations that so few rows would make nearly perfect by themselves."""
+    x_share, y_share = (rank / (count - 1) for rank in ranks)
+    if any(ridge):
+        is_forced = any(s >= 1 and not r for s, r in zip((x_share, y_share), ridge, strict=True))
+    else:
+        is_forced = sum(ranks) >= count
+    advice = "Use more rows, fewer columns, or a ridge: ridge='auto' (--ridge auto)."
+    problem = f"{count} rows are too few for {ranks[0]} + {ranks[1]} independent columns"
+    if is_forced:
+        raise InputError(f"{problem}: even noise would correlate perfectly. {advice}")
+    if not any(ridge):
+        by_chance = np.sqrt(x_share * (1 - y_share)) + np.sqrt(y_share * (1 - x_share))
+        if by_chance > 0.9:
+            message = f"{problem}: even noise could correlate at {by_chance:.2f}. {advice}"
+            warnings.warn(message, stacklevel=4)

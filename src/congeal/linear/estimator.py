@@ -1,7 +1,7 @@
 """What the linear estimators share: checks on their input, and solving only when asked."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -67,12 +67,18 @@ def as_rows(X: Any, allow_complex: bool = False) -> tuple[Any, tuple[int, ...]]:
             raise InputError(f"Expected rows of numbers, got a {X.ndim}-D Dask array of {X.dtype}.")
         rows = flatten_rows(X)
         return rows, X.shape[1:] if X.ndim > 2 else rows.shape[1:]
-    if allow_complex and np.iscomplexobj(X):
+    if allow_complex and not (hasattr(X, "dtype") or hasattr(X, "columns")):
+        X = np.asarray(X)
+    kinds = [dtype.kind for dtype in X.dtypes] if hasattr(X, "iloc") and X.ndim == 2 else []
+    if allow_complex and "c" in (*kinds, getattr(getattr(X, "dtype", None), "kind", "")):
         X = X.tocsr() if issparse(X) else np.asarray(X)
         check_array(X.real, accept_sparse=True, allow_nd=True, ensure_all_finite=False)
     elif not (type(X) is np.ndarray and X.ndim > 1 and X.size and X.dtype.kind in "buif"):
         X = check_array(X, accept_sparse="csr", allow_nd=True, ensure_all_finite=False)
         X = X.astype(np.float64) if X.dtype == object else X
+    if issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     shape = X.shape[1:]
     if 0 in shape:
         raise InputError(f"Images of shape {shape} have no pixels.")
@@ -83,3 +89,29 @@ def check_count(name: str, value: object) -> None:
     """Refuse a parameter that is not a whole number from 1 up."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise InputError(f"{name} must be a whole number from 1 up; got {value!r}.")
+
+
+def check_components(value: object) -> None:
+    """Refuse an `n_components` that is neither a count nor a share of the variance."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        check_count("n_components, unless it is a share between 0 and 1,", value)
+
+
+def as_second_view(Y: Any, x_rows: Any, allow_complex: bool = True) -> Any:
+    """`Y`, which may be a single column (n,), as rows that pair with `x_rows`."""
+    if Y is None:
+        raise InputError("CCA requires y to be passed, but the target y is None.")
+    if not hasattr(Y, "ndim"):
+        Y = np.asarray(Y)
+    if Y.ndim == 1:
+        Y = (Y if is_dask_array(Y) else np.asarray(Y))[:, None]
+    rows = as_rows(Y, allow_complex)[0]
+    check_same_count(x_rows, rows)
+    return rows
+
+
+def check_same_count(first: Any, second: Any) -> None:
+    """Refuse two inputs whose numbers of rows are known and differ."""
+    counts = [first.shape[0], second.shape[0]]
+    if counts[0] != counts[1] and not math.isnan(sum(counts)):
+        raise InputError(f"The inputs have inconsistent numbers of samples: {counts}.")

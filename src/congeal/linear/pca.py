@@ -1,6 +1,5 @@
 """Principal component analysis with scikit-learn's names and meanings."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from congeal.arrays import Array
 from congeal.distributed import is_dask_array, map_rows
 from congeal.errors import InputError, check_choice
 from congeal.linear.blocks import centred_blocks, not_finite
-from congeal.linear.estimator import LinearEstimator, as_rows, check_count
+from congeal.linear.estimator import LinearEstimator, as_rows, check_components
 from congeal.linear.principal import Stream, principal_axes
 from congeal.linear.spectrum import Spectrum, spectrum_of
 
@@ -72,7 +71,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         spectrum, scatter = principal_axes(rows, self._wanted())
         self._check_enough_rows(spectrum.count)
         self.spectrum_, self.n_samples_ = spectrum, spectrum.count
-        self._stream = Stream(scatter)
+        self._stream = Stream(None if scatter is None or scatter.is_bulky else scatter)
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
@@ -178,8 +177,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
     def _wanted(self) -> float:
         check_choice("svd_solver", self.svd_solver, _SOLVERS)
         wanted: Any = self.n_features_in_ if self.n_components is None else self.n_components
-        if not (isinstance(wanted, Real) and 0 < float(wanted) < 1):
-            check_count("n_components, unless it is a share between 0 and 1,", wanted)
+        check_components(wanted)
         if wanted > self.n_features_in_:
             raise InputError(
                 f"n_components={wanted} is more than n_features={self.n_features_in_}."

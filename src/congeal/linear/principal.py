@@ -1,18 +1,19 @@
 """Choose the fastest arithmetic that leaves the wanted principal axes accurate."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from congeal.distributed import is_dask_array
+from congeal.linear.blocks import row_count
 from congeal.linear.scatter import Scatter
 from congeal.linear.spectrum import Spectrum, spectrum_of
 from congeal.linear.summaries import Arithmetic, summarise
+from congeal.linear.wide import without_scatter
 
 _LADDER: tuple[Arithmetic, ...] = ("single", "double", "root")
 _LEAST_WORK_FOR_SINGLE = 1 << 27  # Multiply-adds. Less than this is quick in any precision.
-_ASSUMED_ROWS = 4096  # For a Dask array whose length is unknown.
 
 
 def principal_axes(rows: Any, n_components: float) -> tuple[Spectrum, Scatter | None]:
@@ -21,7 +22,9 @@ def principal_axes(rows: Any, n_components: float) -> tuple[Spectrum, Scatter | 
     `n_components` is a share of the variance if below 1, and otherwise a count, which is cut to
     `min(n, d)`. Rows are read again, in safer arithmetic, if rounding could have harmed the result.
     """
-    count = _ASSUMED_ROWS if math.isnan(rows.shape[0]) else rows.shape[0]
+    count = row_count(rows)
+    if not is_dask_array(rows) and (found := without_scatter(rows, n_components)):
+        return found, None
     for arithmetic in _ladder(rows, count, "root" if count <= rows.shape[1] else "single"):
         scatter = summarise(rows, arithmetic=arithmetic)
         spectrum, weakest = spectrum_of(scatter, n_components)
@@ -50,7 +53,7 @@ class Stream:
 
     def add(self, rows: Any, n_components: float) -> "Stream":
         """The stream after one more batch, (n, d)."""
-        count = _ASSUMED_ROWS if math.isnan(rows.shape[0]) else rows.shape[0]
+        count = row_count(rows)
         if count + (self.scatter.count if self.scatter else 0) <= rows.shape[1]:
             return replace(self, scatter=self._merged(rows, "root"))
         weakest, fastest = self.weakest, self.arithmetic

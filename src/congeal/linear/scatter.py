@@ -45,6 +45,11 @@ class Scatter:
         """The weighted mean, (d,)."""
         return self.origin + self.offset
 
+    @property
+    def is_bulky(self) -> bool:
+        """Whether this is a large copy of the rows themselves, which a model should not keep."""
+        return self.count <= self.width and self.root.size > 1 << 20
+
     def matrix(self) -> Array:
         """The scatter, (d, d), as a new array."""
         matrix = self.root.conj().T @ self.root

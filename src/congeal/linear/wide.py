@@ -1,0 +1,90 @@
+"""Principal axes of data with too many columns for a covariance, with no whole dense copy."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from congeal.arrays import Array
+from congeal.linear.blocks import block_rows, centred_blocks, column_moments, dense, not_finite
+from congeal.linear.spectrum import (
+    EIGENSOLVER_RANGE,
+    Spectrum,
+    complete_basis,
+    leading_eigenpairs,
+    weakest_sum,
+)
+from congeal.parallel import chunk_slices
+
+_SMALL_VALUES = 1 << 20
+# Past these sizes of the shorter side, iterating beats decomposing a whole matrix.
+_LANCZOS_FROM = {"sparse": 500, "dense": 10_000}
+
+
+def without_scatter(rows: Any, n_components: float) -> Spectrum | None:
+    """The principal axes of rows (n, d), or None where their scatter is the better way to them."""
+    shorter = min(rows.shape)
+    is_large = shorter > _LANCZOS_FROM["sparse" if issparse(rows) else "dense"]
+    if is_large and 1 <= n_components <= shorter / 10:
+        return _by_lanczos(rows, int(n_components))
+    if 1 < rows.shape[0] <= rows.shape[1] and rows.shape[0] * rows.shape[1] > _SMALL_VALUES:
+        return _by_gram(rows.tocsc() if issparse(rows) else rows, n_components)
+    return None
+
+
+def _by_gram(rows: Any, n_components: float) -> Spectrum | None:
+    """From the (n, n) matrix of products between rows, which has the scatter's eigenvalues."""
+    count, width = rows.shape
+    gram, mean = np.zeros((count, count)), np.empty(width)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for part, block in _less_first_row(rows):
+            offset = np.full(count, 1 / count) @ block
+            mean[part] = dense(rows[:1, part])[0] + offset
+            block -= offset
+            gram += block @ block.T
+    if not np.isfinite(gram.trace()):
+        raise not_finite(rows)
+    sums, mixtures, residual = leading_eigenpairs(gram, n_components, count - 1)
+    if weakest_sum(sums, residual, count - 1) <= EIGENSOLVER_RANGE * sums[0]:
+        return None
+    # Weights that sum to 0 make the mixtures blind to which row was subtracted.
+    mixtures = (mixtures - mixtures.mean(axis=1, keepdims=True)) / np.sqrt(sums)[:, None]
+    axes = np.zeros((len(sums) + (n_components >= count), width))
+    for part, block in _less_first_row(rows):
+        axes[: len(sums), part] = mixtures @ block
+    complete_basis(axes, len(sums))
+    return Spectrum.from_sums(count, mean, axes, np.pad(sums, (0, len(axes) - len(sums))), residual)
+
+
+def _less_first_row(rows: Any) -> Iterator[tuple[slice, Array]]:
+    for part in chunk_slices(rows.shape[1], block_rows(rows.shape[0], at_least=512)):
+        block = dense(rows[:, part]).astype(np.float64)
+        block -= block[0].copy()
+        yield part, block
+
+
+def _by_lanczos(rows: Any, n_components: int) -> Spectrum | None:
+    """By ARPACK, to machine precision, from products with the rows alone."""
+    count, width = rows.shape
+    mean, squares = column_moments(rows)
+    if not squares.any():
+        return None
+    if issparse(rows):
+        # Only a mostly filled column can have a mean that dwarfs its spread. Centre those outright.
+        shift = np.where(count * mean**2 > squares, mean, 0)
+        shifted = csr_array(rows) - csr_array(np.ones((count, 1))) @ csr_array(shift[None])
+
+    def times_scatter(vector: Array) -> Array:
+        if issparse(rows):
+            scores = shifted @ vector
+            return shifted.T @ (scores - scores.mean())
+        blocks = centred_blocks(rows, mean, np.float64)
+        return sum(((block @ vector) @ block for _, block in blocks), np.zeros(width))
+
+    operator = LinearOperator((width, width), times_scatter, dtype=float)
+    sums, vectors = eigsh(operator, n_components, v0=np.random.default_rng(0).normal(size=width))
+    if sums[0] <= EIGENSOLVER_RANGE * sums[-1]:
+        return None
+    return Spectrum.from_sums(count, mean, vectors.T[::-1], sums[::-1], squares.sum() - sums.sum())
