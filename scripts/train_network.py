@@ -65,7 +65,7 @@ def main() -> None:
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     sources = training_sources(arguments.folder, arguments.fonts)
-    typical = np.concatenate([draw_batch(sources, rng) for _ in range(3)])
+    typical = np.concatenate([draw_batch(sources, rng)[0] for _ in range(3)])
     network, start = Network(), time.monotonic()
 
     def progress(_steps: int) -> float:
@@ -77,7 +77,7 @@ def main() -> None:
         (arguments.folder / "network.onnx").write_bytes(to_onnx(network, typical))
 
     losses, saved = [], 0
-    for loss in descend(network, sources, progress, arguments.rate, rng):
+    for loss in descend(network, lambda: draw_batch(sources, rng), progress, arguments.rate):
         losses.append(loss)
         if len(losses) % 200 == 0:
             print(

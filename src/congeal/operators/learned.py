@@ -39,6 +39,14 @@ class LearnedFeatures:
                 self._network = file.read(MAX_NETWORK_BYTES + 1)
             _check(self._network, str(path))
 
+    @classmethod
+    def from_bytes(cls, network: bytes) -> "LearnedFeatures":
+        """The feature map whose ONNX file has these contents."""
+        _check(network, "The data")
+        features = cls()
+        features._network = network
+        return features
+
     @property
     def network(self) -> bytes:
         """The contents of the network's ONNX file."""

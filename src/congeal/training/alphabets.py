@@ -10,7 +10,7 @@ from congeal.arrays import Array
 from congeal.training.inking import draw
 from congeal.training.shapes import EXTENT, FIELD, Shapes
 
-VIEWS = 3  # Drawings of each class in a batch.
+_VIEWS = 3  # Drawings of each class in a batch.
 
 
 @dataclass(frozen=True)
@@ -29,38 +29,35 @@ class Source:
     looseness: float
 
 
-def draw_batch(sources: Sequence[Source], rng: np.random.Generator) -> Array:
-    """(classes * VIEWS, 32, 32) float32 glyphs, those of one class together."""
-    parts = [source.sample(source.classes, VIEWS, rng) for source in sources]
+def draw_batch(sources: Sequence[Source], rng: np.random.Generator) -> tuple[Array, Array]:
+    """Glyphs (n, 32, 32) float32, three of each class, and their classes (n,) from 0."""
+    parts = [source.sample(source.classes, _VIEWS, rng) for source in sources]
     looseness = np.repeat([source.looseness for source in sources], [len(part) for part in parts])
-    return draw(Shapes.join(parts), looseness, rng)
+    return draw(Shapes.join(parts), looseness, rng), np.arange(len(looseness)) // _VIEWS
 
 
 class Alphabets:
-    """Labelled drawings, grouped into alphabets.
+    """Labelled drawings, grouped into alphabets. Quarter turns and mirrors make 8 of each.
 
     Parameters
     ----------
     shapes : the n drawings.
     character, alphabet : (n,) labels of any type.
-    turns : 8 makes new alphabets by quarter turns and mirrors; 1 keeps them as they are.
     """
 
-    def __init__(self, shapes: Shapes, character: Array, alphabet: Array, turns: int = 8) -> None:
-        self._shapes, self._turns = shapes, turns
+    def __init__(self, shapes: Shapes, character: Array, alphabet: Array) -> None:
+        self._shapes = shapes
         self._alphabets = [
-            [rows[same] for same in _groups(character[rows])] for rows in _groups(alphabet)
+            [rows[same] for same in groups_of(character[rows])] for rows in groups_of(alphabet)
         ]
         # The square root keeps a huge alphabet from crowding out the others.
-        sizes = np.sqrt([len(rows) for rows in _groups(alphabet)])
+        sizes = np.sqrt([len(rows) for rows in groups_of(alphabet)])
         self._shares = sizes / sizes.sum()
 
     def sample(self, classes: int, views: int, rng: np.random.Generator) -> Shapes:
         """Draw up to `classes` characters of one alphabet, by different hands where it can."""
         characters = self._alphabets[rng.choice(len(self._alphabets), p=self._shares)]
-        chosen = rng.permutation(len(characters))[:classes]
-        rows = [np.resize(rng.permutation(characters[index]), views) for index in chosen]
-        return self._shapes[np.concatenate(rows)].turned(int(rng.integers(self._turns)))
+        return self._shapes[choose(characters, classes, views, rng)].turned(int(rng.integers(8)))
 
     def compounds(self, classes: int, views: int, rng: np.random.Generator) -> Shapes:
         """Join each of a few characters to each of a few smaller ones, as syllabaries do.
@@ -83,7 +80,13 @@ class Alphabets:
         return _overlay(bases, marks, sizes, offsets)
 
 
-def _groups(labels: Array) -> list[Array]:
+def choose(characters: list[Array], classes: int, views: int, rng: np.random.Generator) -> Array:
+    """`views` of the rows of each of up to `classes` characters, repeated only if too few."""
+    chosen = rng.permutation(len(characters))[:classes]
+    return np.concatenate([np.resize(rng.permutation(characters[i]), views) for i in chosen])
+
+
+def groups_of(labels: Array) -> list[Array]:
     """The rows that hold each distinct label."""
     _, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
     return np.split(np.argsort(index, kind="stable"), np.cumsum(counts)[:-1])

@@ -1,11 +1,10 @@
 """Maximise the mutual information between drawings of one character."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
-import numpy as np
 import torch
 
-from congeal.training.alphabets import VIEWS, Source, draw_batch
+from congeal.arrays import Array
 from congeal.training.network import Network
 
 _TEMPERATURE = 0.09
@@ -15,15 +14,15 @@ _MOMENTUM = 0.9
 
 def descend(
     network: Network,
-    sources: Sequence[Source],
+    next_batch: Callable[[], tuple[Array, Array]],
     progress: Callable[[int], float],
     rate: float,
-    rng: np.random.Generator,
 ) -> Iterator[float]:
     """Train in place, on a GPU where there is one, and yield the loss of each step.
 
     Parameters
     ----------
+    next_batch : returns glyphs (n, 32, 32) float32 and their classes (n,).
     progress : given the steps done, says how much of the run is over. It ends at 1.
     rate : the first steps' change in each layer, relative to its weights. It falls linearly to 0.
     """
@@ -36,10 +35,10 @@ def descend(
     step = 0
     while (done := progress(step)) < 1:
         step += 1
-        glyphs = torch.from_numpy(draw_batch(sources, rng)).to(device)
+        glyphs, classes = (torch.from_numpy(array).to(device) for array in next_batch())
         with torch.autocast(device.type, torch.bfloat16, enabled=is_half):
             features = network(glyphs)
-        loss = contrastive_loss(features)
+        loss = contrastive_loss(features, classes)
         network.zero_grad()
         loss.backward()
         current = rate * min(step / _WARM_UP_STEPS, 1 - done)
@@ -49,20 +48,17 @@ def descend(
         yield loss.item()
 
 
-def contrastive_loss(features: torch.Tensor) -> torch.Tensor:
-    """InfoNCE for unit rows in which each class fills `VIEWS` consecutive rows.
+def contrastive_loss(features: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    """InfoNCE for unit rows (n, d) and their classes (n,).
 
     Each drawing must pick another of its class from among all the drawings of other classes.
     The log of the number of choices, less this loss, is a lower bound on the mutual information.
     """
-    count = len(features)
-    classes = torch.arange(count, device=features.device) // VIEWS
     same = classes[:, None] == classes
     scores = features @ features.T / _TEMPERATURE
     rivals = scores.masked_fill(same, -torch.inf).logsumexp(dim=1, keepdim=True)
-    itself = torch.eye(count, dtype=torch.bool, device=features.device)
-    partners = scores[same & ~itself].view(count, VIEWS - 1)
-    return torch.nn.functional.softplus(rivals - partners).mean()
+    itself = torch.eye(len(classes), dtype=torch.bool, device=features.device)
+    return torch.nn.functional.softplus((rivals - scores)[same & ~itself]).mean()
 
 
 def _has_bfloat16(device: torch.device) -> bool:

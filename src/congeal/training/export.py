@@ -12,6 +12,7 @@ import torch
 from onnxruntime import quantization
 
 from congeal.arrays import Array
+from congeal.errors import InputError
 from congeal.training.network import Network
 
 
@@ -58,3 +59,17 @@ def to_onnx(network: Network, glyphs: Array) -> bytes:
         finally:
             logging.disable(logging.NOTSET)
         return path.read_bytes()
+
+
+def from_onnx(contents: bytes, glyphs: Array) -> Network:
+    """The network that `to_onnx` wrote, ready to train on batches like `glyphs` (n, 32, 32)."""
+    tensors = onnx.load_from_string(contents).graph.initializer
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+    try:
+        weights = {}
+        for name in Network().fold().state_dict():
+            scale = stored[f"{name}_quantized_scale" if name.endswith("bias") else f"{name}_scale"]
+            weights[name] = torch.tensor((stored[f"{name}_quantized"].T * scale).T).float()
+        return Network.unfolded(weights, torch.from_numpy(glyphs))
+    except (KeyError, RuntimeError, ValueError):
+        raise InputError("Only a network made by `congeal train` can be trained further.") from None

@@ -62,9 +62,36 @@ class Network(nn.Sequential):
     def fold(self) -> "Network":
         """Merge each batch normalisation into the weights before it, in place."""
         self.eval()
-        for layer in list(self.modules()):
-            if isinstance(layer, _Layer) and not isinstance(layer.norm, nn.Identity):
-                is_dense = isinstance(layer.linear, nn.Linear)
-                fuse = fuse_linear_bn_eval if is_dense else fuse_conv_bn_eval
-                layer.linear, layer.norm = fuse(layer.linear, layer.norm), nn.Identity()
+        for layer in self._layers():
+            fuse = fuse_linear_bn_eval if isinstance(layer.linear, nn.Linear) else fuse_conv_bn_eval
+            layer.linear, layer.norm = fuse(layer.linear, layer.norm), nn.Identity()
         return self
+
+    @classmethod
+    @torch.no_grad()
+    def unfolded(cls, weights: dict[str, torch.Tensor], glyphs: torch.Tensor) -> "Network":
+        """A trainable network with the same outputs as the folded one that has these `weights`.
+
+        Each batch normalisation is set so that it changes nothing on batches like `glyphs`.
+        """
+        folded, network = cls().fold(), cls()
+        folded.load_state_dict(weights)
+        outputs: list[torch.Tensor] = []
+        for layer in folded._layers():
+            layer.register_forward_hook(lambda _, __, output: outputs.append(output.clone()))
+        folded(glyphs)
+        for layer, source, output in zip(network._layers(), folded._layers(), outputs, strict=True):
+            variance, mean = torch.var_mean(output.transpose(0, 1).flatten(1), dim=1)
+            # Filters of one length all learn at one rate.
+            lengths = source.linear.weight.flatten(1).norm(dim=1) + 1e-12
+            layer.linear.weight.copy_(
+                (source.linear.weight.movedim(0, -1) / lengths).movedim(-1, 0)
+            )
+            layer.norm.running_mean.copy_((mean - source.linear.bias) / lengths)
+            layer.norm.running_var.copy_(variance / lengths**2)
+            layer.norm.weight.copy_(lengths * (layer.norm.running_var + layer.norm.eps).sqrt())
+            layer.norm.bias.copy_(mean)
+        return network
+
+    def _layers(self) -> list[_Layer]:
+        return [layer for layer in self.modules() if isinstance(layer, _Layer)]

@@ -1,0 +1,66 @@
+"""`congeal train`: adapt the learned features to a script."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from congeal.cli.console import EXIT_SOME_INPUTS_FAILED, showing_progress
+from congeal.cli.options import Jobs
+from congeal.errors import InputError
+
+
+def train(
+    examples: Annotated[
+        Path,
+        typer.Argument(
+            exists=True,
+            help="A folder with one subfolder or one file a class, or a CSV of file,label.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="The ONNX file to write.")
+    ] = Path("congeal-network.onnx"),
+    start: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A network to adapt. [default: congeal's]"),
+    ] = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Start from random weights instead.")
+    ] = False,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Training steps. [default: 400; 5000 from scratch]")
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Adapt the recogniser's network to your own labelled images, on a GPU if there is one."""
+    from congeal.errors import import_extra
+    from congeal.files.examples import read_examples
+    from congeal.files.output import replacing
+    from congeal.operators.learned import LearnedFeatures
+    from congeal.parallel import worker_count
+    from congeal.training import train_network
+
+    if output.suffix.lower() != ".onnx":
+        raise InputError(f"The network is an ONNX file, so its name must end in .onnx: {output}")
+    import_extra("torch", "train").set_num_threads(worker_count(jobs))
+    images, labels = read_examples(examples)
+    with replacing(output) as temporary, showing_progress():
+        temporary.touch()  # Find out now, not after training, if the folder cannot be written.
+        first = LearnedFeatures(start) if start else None
+        result = train_network(images, labels, start=first, from_scratch=from_scratch, steps=steps)
+        temporary.write_bytes(result.features.network)
+
+    for name in images.select(result.left_out).names:
+        typer.echo(f"Warning: {name} is blank or unreadable, and was left out.", err=True)
+    if result.held_out:
+        typer.echo(
+            f"Accuracy from one example a class, on {result.held_out:,} held-out images: "
+            f"{result.accuracy_after:.1%} ({start or 'the shipped network'}: "
+            f"{result.accuracy_before:.1%})."
+        )
+    else:
+        typer.echo("No class has five images, so none was held out to measure the network.")
+    typer.echo(f"Wrote {output}")
+    if len(result.left_out):
+        raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
