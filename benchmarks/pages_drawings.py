@@ -144,3 +144,31 @@ def centres(hits: object, example: Array) -> Array:
     """Where the middle of an example lands in each hit."""
     middle = np.r_[(np.array(example.shape[::-1]) - 1) / 2, 1]
     return hits.transforms.matrix[:, :2] @ middle @ [1, 1j]
+
+
+def sweep(image: Array, example: Array, shrink: int, angles: int, scales: int) -> Array:
+    """The peer: `cv2.matchTemplate` at every pose. The centres of its peaks, best first."""
+    page = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    middle = (len(example) - 1) / 2
+    reach = np.abs(np.argwhere(example < 128) @ [1, 1j] - middle * (1 + 1j)).max() + 2
+    best = np.zeros(page.shape, np.float32)
+    for scale in np.geomspace(0.8, 1.25, 2 * scales + 1)[1::2]:
+        half = int(np.ceil(scale * reach / shrink))
+        side = (2 * half + 1) * shrink
+        for angle in np.arange(angles) * 360 / angles:
+            turn = cv2.getRotationMatrix2D((middle, middle), angle, scale)
+            turn[:, 2] += (side - 1) / 2 - middle
+            posed = cv2.warpAffine(example, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
+            posed = cv2.resize(posed, (2 * half + 1,) * 2, interpolation=cv2.INTER_AREA)
+            inner = best[half:-half, half:-half]
+            np.maximum(inner, cv2.matchTemplate(page, posed, cv2.TM_CCOEFF_NORMED), out=inner)
+    window = np.ones((2 * int(reach / shrink) + 1,) * 2, np.uint8)
+    y, x = np.nonzero((best == cv2.dilate(best, window)) & (best > 0.3))
+    order = np.argsort(-best[y, x])
+    return ((x + 1j * y + 0.5 + 0.5j) * shrink - 0.5 - 0.5j)[order]
+
+
+def best_f1(found: Array, truth: Array, reach: float) -> float:
+    """F1 of centres that are sorted by score, at the threshold that hindsight would choose."""
+    is_right = np.abs(found[:, None] - truth).min(axis=1) < reach
+    return float((2 * is_right.cumsum() / (np.arange(1, len(found) + 1) + len(truth))).max())

@@ -8,6 +8,7 @@ from congeal.images import to_grey, without_alpha
 
 # Marks with less than this share of the text's contrast are stains or show-through.
 _FAINTEST = 0.55
+_LEAST_DEPTH = 32  # Of 255, so that bare paper is not amplified into marks.
 _SAMPLES = 250_000
 
 
@@ -81,12 +82,14 @@ def even_ink(grey: Array, is_light: bool, size: float) -> Array:
         text = cv2.subtract(grey[area], panel) * cv2.erode(inside, None, iterations=2)
         np.copyto(depth[area], text, where=cv2.dilate(inside, None, iterations=2) > 0)
     # A closing rides on the peaks of the paper's grain.
-    depth = cv2.subtract(depth, float(np.median(sample(depth))) if noise > 1 else 0)
+    grain = float(np.median(sample(depth))) if noise > 1 else 0
+    depth = cv2.subtract(depth, grain)
     steady = cv2.blur(depth, (3, 3)) if noise > 4 and size > 10 else depth
-    return cv2.divide(depth, _stroke_depth(steady, paper, size, noise, is_light), scale=255)
+    least = max(_LEAST_DEPTH, 5 * noise, 4 * grain)
+    return cv2.divide(depth, _stroke_depth(steady, paper, size, least, is_light), scale=255)
 
 
-def _stroke_depth(depth: Array, paper: Array, size: float, noise: float, is_light: bool) -> Array:
+def _stroke_depth(depth: Array, paper: Array, size: float, least: float, is_light: bool) -> Array:
     """For each pixel, how deep full ink is there."""
     step = max(1, round(size / 2))
     peaks = cv2.dilate(depth, np.ones((step, step), np.uint8))[step // 2 :: step, step // 2 :: step]
@@ -102,7 +105,7 @@ def _stroke_depth(depth: Array, paper: Array, size: float, noise: float, is_ligh
     )
     usual = np.quantile(peaks[inked], 0.6) * light
     nearby = cv2.blur(cv2.dilate(peaks, np.ones((5, 5), np.uint8)), (3, 3))
-    full = np.maximum(nearby, np.maximum(_FAINTEST * usual, 5 * noise + 8))
+    full = np.maximum(nearby, np.maximum(_FAINTEST * usual, least))
     full = np.minimum(full, 255).astype(np.uint8)
     return cv2.resize(full, depth.shape[::-1], interpolation=cv2.INTER_LINEAR)
 

@@ -83,8 +83,11 @@ def _survey(grey: Array) -> tuple[bool, float, float]:
     ink, is_light = rough_ink(grey)
     if noise > 2:
         ink = cv2.blur(ink, (3, 3))
-    level = max(cv2.threshold(ink, 0, 1, cv2.THRESH_OTSU)[0], 2.5 * noise)
+    faintest = min(32, 12 + 12 * noise)  # The fibres of real paper stay below this.
+    level = max(cv2.threshold(ink, 0, 1, cv2.THRESH_OTSU)[0], 2.5 * noise, faintest / 2)
     mask = cv2.threshold(ink, level, 255, cv2.THRESH_BINARY)[1]
+    if np.count_nonzero(ink > faintest) <= 0.1 * cv2.countNonZero(mask):
+        return False, 0, 0
     slope = skew_slope(mask)
     erase_rules(mask, slope, max(100, min(grey.shape) / 6))
     return is_light, slope, usual_height(mask)

@@ -6,15 +6,12 @@ import cv2
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.jit import inlined, kernel
 from congeal.pages.search.symbol import Symbol
+from congeal.pages.search.tracing import share_on_lines, trace_lines
 
 _INK = 0.3
-_LINE_INK = 0.24
 _SLACK = 0.25  # A difference of tone up to this is put down to blur, noise or resampling.
-_BENDS = np.array([0.0, 0.07, -0.07, 0.15, -0.15, 0.25, -0.25, 0.38, -0.38])  # Radians a radius.
-_LEAVES, _CROSSES = 1, 2  # Kinds of line: one that ends at the symbol, and one that goes through.
-_DOUBT = np.array([0, 0.08, 0.005], np.float32)  # How much ink of each kind counts, inside it.
+_DOUBT = np.array([0, 0.08, 0.005], np.float32)  # What ink counts for, by its kind of line.
 
 
 class Comparer:
@@ -66,8 +63,8 @@ class Comparer:
         extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder)))
         extra[~(self.inside | self.margin)] = 0
         trail = np.zeros(ink.shape, np.uint8)
-        _trace_lines(seen, extra, radius, _BENDS, trail)
-        trail = cv2.dilate(trail, None)
+        trace_lines(seen, extra, self.inside, radius, 2 * limit * self.amount + 9, trail)
+        trail = cv2.dilate(trail, _disc(1))
         doubt = (extra * _DOUBT[trail])[self.inside].sum()
         extra[trail > 0] = 0
         total = missing + (self._own_extra(extra, seen, trail > 0) + doubt) / self.amount
@@ -76,7 +73,7 @@ class Comparer:
         if total <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
             total += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
         # Lines that merely cross may happen to outline the symbol.
-        if total <= limit and _share_on_lines(seen, self.symbol.edges, radius) > 0.8:
+        if total <= limit and share_on_lines(seen, self.symbol.edges, trail) > 0.8:
             return np.inf
         return float(total)
 
@@ -114,121 +111,3 @@ def _excess(more: Array, less: Array) -> Array:
     excess = np.clip((more - less - _SLACK) / (1 - 2 * _SLACK), 0, 1)
     excess[(excess < 0.2) | (cv2.blur(excess, (3, 3)) < 0.2)] = 0
     return excess
-
-
-@inlined
-def _march(
-    seen: Array,
-    x: float,
-    y: float,
-    u: float,
-    v: float,
-    bend: float,
-    gap: int,
-    trail: Array,
-    kind: int,
-) -> int:
-    """Steps taken on ink, with gaps of up to `gap`; negated if the path reaches the frame's rim."""
-    half = len(seen) // 2
-    steps = bare = 0
-    while (x - half) ** 2 + (y - half) ** 2 < (half - 1) ** 2:
-        row, column = int(y + 0.5), int(x + 0.5)
-        bare = 0 if seen[row, column] > _LINE_INK else bare + 1
-        if bare > gap or steps > 4 * half:
-            return steps
-        if kind:
-            trail[row, column] = max(trail[row, column], kind)
-        steps += bare == 0
-        x, y, u, v = x + u, y + v, u - bend * v, v + bend * u
-    return -steps
-
-
-@kernel
-def _trace_lines(seen: Array, extra: Array, radius: float, bends: Array, trail: Array) -> None:
-    """Mark in `trail` the extra ink from which a line, straight, curved or dashed, leads away."""
-    size = len(seen)
-    count = 2 * int(7 * radius + 16)
-    across, down = np.empty(count), np.empty(count)
-    for k in range(count):
-        across[k], down[k] = np.cos(2 * np.pi * k / count), np.sin(2 * np.pi * k / count)
-    failures = 0
-    for y in range(1, size - 1):
-        for x in range(1, size - 1):
-            if extra[y, x] == 0 or trail[y, x] == _CROSSES:
-                continue
-            # Once this much is unexplained, only the plainest explanation is worth its time.
-            tries = len(bends) if failures < radius else 1
-            if not _trace(seen, x, y, across, down, bends[:tries], radius, trail):
-                failures += 1
-
-
-@kernel
-def _trace(
-    seen: Array,
-    x: int,
-    y: int,
-    across: Array,
-    down: Array,
-    bends: Array,
-    radius: float,
-    trail: Array,
-) -> bool:
-    for turn in bends:
-        bend = turn / radius
-        for k in range(len(across)):
-            u, v = across[k], down[k]
-            if _march(seen, x, y, u, v, bend, 0, trail, 0) >= 0:
-                continue
-            if _march(seen, x, y, -u, -v, -bend, 0, trail, 0) < 0:
-                _march(seen, x, y, u, v, bend, 0, trail, _CROSSES)
-                _march(seen, x, y, -u, -v, -bend, 0, trail, _CROSSES)
-                return True
-            if turn == 0 and trail[y, x] == 0:
-                _march(seen, x, y, u, v, bend, 0, trail, _LEAVES)
-    gap = int(0.25 * radius + 2)
-    for k in range(len(across) // 2):
-        u, v = across[k], down[k]
-        if _is_dashed(seen, x, y, u, v, gap, trail) and _is_dashed(seen, x, y, -u, -v, gap, trail):
-            _march(seen, x, y, u, v, 0.0, gap, trail, _CROSSES)
-            _march(seen, x, y, -u, -v, 0.0, gap, trail, _CROSSES)
-            return True
-    return False
-
-
-@kernel
-def _is_dashed(seen: Array, x: int, y: int, u: float, v: float, gap: int, trail: Array) -> bool:
-    """Whether dashes lead to the rim and end there with bare paper beside them, as text does not."""
-    if _march(seen, x, y, u, v, 0.0, gap, trail, 0) >= 0:
-        return False
-    half = len(seen) // 2
-    on = beside = steps = 0
-    for t in range(2 * half):
-        px, py = x + t * u, y + t * v
-        distance = np.hypot(px - half, py - half)
-        if 0.6 * half < distance < half - 1:
-            steps += 1
-            on += seen[int(py + 0.5), int(px + 0.5)] > _INK
-            for side in (-2 - gap / 4, 2 + gap / 4):
-                row = min(max(int(py + side * u + 0.5), 0), 2 * half)
-                column = min(max(int(px - side * v + 0.5), 0), 2 * half)
-                beside += seen[row, column] > _INK
-    return on > 0.4 * steps and beside < 0.1 * steps
-
-
-@kernel
-def _share_on_lines(seen: Array, edges: Array, radius: float) -> float:
-    """The share of the outline that lies along straight lines which lead away."""
-    half, count, found = len(seen) // 2, min(32, len(edges)), 0
-    unused = np.empty((1, 1), np.uint8)
-    for k in range(count):
-        x, y = half + edges[k, 0] + edges[k, 2], half + edges[k, 1] + edges[k, 3]
-        for step in range(42):
-            angle = (
-                np.arctan2(edges[k, 2], -edges[k, 3])
-                + (step // 2 - 10) * 0.6 / radius
-                + np.pi * step
-            )
-            if _march(seen, x, y, np.cos(angle), np.sin(angle), 0.0, 0, unused, 0) < 0:
-                found += 1
-                break
-    return found / count

@@ -42,7 +42,7 @@ def example_ink(example: Array, name: str, page_is_light: bool) -> Array:
     pixels = grey.astype(np.float32).ravel()
     pixels = (pixels - pixels.min()) / max(np.ptp(pixels), 1)
     lean = np.array([4 if page_is_light else -4], np.float32)
-    extract_ink(pixels, np.array([grey.shape], np.int64), lean, np.empty(1, np.float32))
+    extract_ink(pixels, np.array([grey.shape], np.int64), lean, *np.empty((2, 1), np.float32))
     ink = pixels.reshape(grey.shape)
     count, owner, stats, _ = cv2.connectedComponentsWithStats((ink > 0.35).astype(np.uint8))
     if count < 2:
