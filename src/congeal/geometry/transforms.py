@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.geometry.logarithms import exponential, logarithm_2x2
+from congeal.geometry.motions import turn_angles
 
 
 class Projective:
@@ -232,8 +233,7 @@ class Affine(Projective):
     @property
     def rotation(self) -> Array:
         """(...): the angle of the nearest pure turn, in radians, clockwise on a screen."""
-        m = self._matrix
-        return np.arctan2(m[..., 1, 0] - m[..., 0, 1], m[..., 0, 0] + m[..., 1, 1])
+        return turn_angles(self._matrix)
 
     @property
     def scale(self) -> Array:

@@ -1,0 +1,144 @@
+"""Congealing beside OpenCV's ECC and pystackreg: accuracy, flags, entropy and speed."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import congeal
+from benchmarks.data import mnist, omniglot
+from benchmarks.measure import congeal_command, percent, seconds, show
+from benchmarks.planted import copies, corner_errors, glyph, letter, photograph
+from congeal.alignment.entropy import entropy
+from congeal.arrays import Array
+from congeal.geometry import Affine
+
+_INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+
+def warped(images: Array, transforms: Affine, border: int = cv2.BORDER_CONSTANT) -> Array:
+    """The same resampling for every method."""
+    size = images.shape[:0:-1]
+    pairs = zip(images, transforms.to_opencv(), strict=True)
+    return np.stack([cv2.warpAffine(image, m, size, None, _INVERSE, border) for image, m in pairs])
+
+
+def ecc_loop(images: Array) -> Affine:
+    """Four rounds of ECC to the running mean, each of 30 steps or a gain under 1e-3."""
+    matrices = np.tile(np.eye(2, 3, dtype=np.float32), (len(images), 1, 1))
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-3)
+    for _ in range(4):
+        mean = warped(images, Affine(matrices), cv2.BORDER_REPLICATE).mean(axis=0)
+        for image, matrix in zip(images, matrices, strict=True):
+            with suppress(cv2.error):  # It raises where it does not converge.
+                _, matrix[:] = cv2.findTransformECC(
+                    mean, image, matrix.copy(), cv2.MOTION_AFFINE, criteria
+                )
+    return Affine(matrices)
+
+
+def stackreg(images: Array, reference: str = "first") -> Affine:
+    """pystackreg's affine registration."""
+    from pystackreg import StackReg
+
+    return Affine(StackReg(StackReg.AFFINE).register_stack(images, reference=reference))
+
+
+def _scenes() -> dict[str, list[Array]]:
+    digits, labels = mnist("test")
+    characters = omniglot("evaluation")["images"][::1400]
+    photographs = "camera astronaut coffee chelsea coins immunohistochemistry grass page"
+    return {
+        "digits": [glyph(digits[labels == digit][0]) for digit in range(10)],
+        "Omniglot and print": [*map(glyph, characters), *map(letter, "B&kQ")],
+        "photographs": list(map(photograph, photographs.split())),
+    }
+
+
+def accuracy() -> None:
+    """100 copies of each scene. The ECC loop has no flags."""
+    show("", "right", "wrong unflagged", "flagged", "median error", "ECC loop right")
+    for kind, scenes in _scenes().items():
+        for severity in (1, 2.5):
+            errors, trusted, peer_errors = [], [], []
+            for seed, scene in enumerate(scenes, 100):
+                images, truth = copies(scene, severity, seed)
+                aligner = congeal.Congealer().fit(images)
+                errors.extend(corner_errors(aligner.transforms_, truth))
+                trusted.extend(aligner.converged_)
+                peer_errors.extend(corner_errors(ecc_loop(images), truth))
+            error, flagged = np.array(errors), ~np.array(trusted)
+            shares = map(percent, [error < 1, (error > 2) & ~flagged, flagged])
+            peer = percent(np.array(peer_errors) < 1)
+            show(
+                f"{len(scenes)} {kind}, s = {severity}", *shares, f"{np.median(error):.3f} px", peer
+            )
+
+
+def digits() -> None:
+    """The first 1,000 training images of each digit: bits a pixel, and the mean scale."""
+    images, labels = mnist("train")
+    methods: dict[str, Callable[[Array], Affine]] = {
+        "as given": lambda stack: Affine.identity(len(stack)),
+        "congeal": lambda stack: congeal.Congealer().fit(stack).transforms_,
+        "ECC loop": ecc_loop,
+        "pystackreg": lambda stack: stackreg(stack, "mean"),
+    }
+    show("entropy (scale)", *methods)
+    for digit in range(10):
+        stack = images[labels == digit][:1000] / np.float32(255)
+        cells = []
+        for method in methods.values():
+            found = method(stack)
+            scale = np.exp(np.log(found.scale).mean())
+            cells.append(f"{entropy(warped(stack, found).mean(axis=0)):.4f} ({scale:.3f})")
+        show(str(digit), *cells)
+
+
+def _race(name: str, images: Array, repeats: int = 3) -> None:
+    ours = [
+        seconds(lambda j=j: congeal.Congealer(n_jobs=j).fit(images), repeats) for j in (1, None)
+    ]
+    peer = seconds(lambda: ecc_loop(images), repeats, warm_up=False)
+    times = (f"{1e3 * time / len(images):.3f} ms" for time in (*ours, peer))
+    show(name, *times, f"{peer / ours[0]:.1f}x, {peer / ours[1]:.1f}x")
+
+
+def speed() -> None:
+    """Time an image, from the array to the transforms."""
+    images, labels = mnist("train")
+    show("", "one thread", "every core", "ECC loop", "ratios")
+    for name, scene in {"glyph": glyph(images[0]), "photograph": photograph("camera")}.items():
+        for severity in (1, 2.5):
+            _race(f"100 x 64 x 64, {name}, s = {severity}", copies(scene, severity, 0)[0])
+    _race("1,000 handwritten 2s", images[labels == 2][:1000] / np.float32(255))
+
+
+def large() -> None:
+    """Time an image at 1024 x 1024."""
+    images, truth = copies(photograph("camera", 1024), 1, 0, 12, 1024)
+    show("", "one thread", "every core", "ECC loop", "ratios")
+    _race("12 x 1024 x 1024, photograph, s = 1", images, repeats=1)
+    errors = corner_errors(congeal.Congealer().fit(images).transforms_, truth, (1024, 1024))
+    show("largest error", f"{errors.max():.3f} px")
+
+
+def growth() -> None:
+    """Time an image as the set grows, through Python and through the command."""
+    import tifffile
+
+    images, _ = copies(photograph("camera"), 1, 0, 10_000)
+    show("", "Python", "command, in all")
+    for count in (100, 1000, 10_000):
+        time = seconds(lambda count=count: congeal.Congealer().fit(images[:count]), 2)
+        with tempfile.TemporaryDirectory() as folder:
+            stack = Path(folder, "stack.tif")
+            tifffile.imwrite(stack, images[:count])
+            command = seconds(lambda s=stack: congeal_command("align", s, "-o", s.parent), 1, False)
+        show(f"{count:,} x 64 x 64", f"{1e3 * time / count:.3f} ms", f"{command:.2f} s")
+
+
+CASES = {case.__name__: case for case in (accuracy, digits, speed, large, growth)}

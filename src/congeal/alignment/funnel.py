@@ -1,0 +1,135 @@
+"""Carry images from any pose down to a mean: many starts on a blurred copy, then ever fewer."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from congeal.alignment.frame import Frame
+from congeal.alignment.pyramids import Pyramids, halved
+from congeal.alignment.search import PoseSearch
+from congeal.alignment.templates import Template, new_fits
+from congeal.arrays import Array
+from congeal.geometry.motions import GENERATOR_COUNTS, turn_angles
+
+_CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
+_MISFIT_FLOOR = 0.03  # Below this, misfit is mostly the error of interpolation.
+_TIE = 0.03
+_DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
+
+
+class Funnel:
+    """Least-squares alignment to a standardised mean, (channels, h, w), given at `level`.
+
+    `upright` runs from 1, where a large turn needs strong evidence, to 0, where any is free.
+    """
+
+    def __init__(self, frame: Frame, motion: str, mean: Array, level: int, upright: float) -> None:
+        self.frame, self.motion, self.upright = frame, motion, upright
+        self.means = {level: mean}
+        has_gaps = bool(np.isnan(mean).any())
+        for coarser in range(level + 1, frame.levels.stop):
+            self.means[coarser] = np.stack([halved(p, has_gaps) for p in self.means[coarser - 1]])
+        self._templates: dict[tuple[int, str], Template] = {}
+
+    def align(
+        self, pyramids: Pyramids, images: Array, wide: bool = False, earlier: Array | None = None
+    ) -> Array:
+        """Fits for some images of a batch. Their `earlier` fits compete with new starts."""
+        search = self._wide_search if wide else self._search
+        poses, scores = search.best(pyramids.levels, images, 16 if wide else 5)
+        is_promising = scores >= scores[:, :1] - (0.5 if wide else 0.2) * np.abs(scores[:, :1])
+        starts = new_fits(
+            np.broadcast_to(images[:, None], scores.shape)[is_promising], self.frame.channels
+        )
+        starts["matrix"] = poses[is_promising]
+        unmoved = new_fits(images, self.frame.channels)
+        if earlier is not None:
+            unmoved["matrix"] = earlier["matrix"]
+        fits = np.concatenate([starts, unmoved])
+
+        levels = sorted(self.means, reverse=True)
+        for level in levels:
+            is_last = level == levels[-1]
+            self._template(level, bending=False).refine(
+                pyramids.levels, fits, *self._effort(level, wide)
+            )
+            margin = _TIE if is_last else (0.5 if wide else 0.3) if level == levels[0] else 0.15
+            fits, is_best = self._contenders(fits, margin, level)
+        best = _with_rivals(fits, is_best)[np.argsort(np.argsort(images))]
+        if self.motion == "elastic":
+            for level in levels[1:] or levels:
+                self._template(level).refine(pyramids.levels, best, *self._effort(level, wide))
+        best["noise"] = pyramids.noise[images]
+        return best
+
+    def polish(self, pyramids: Pyramids, fits: Array) -> Array:
+        """Follow a mean that has moved a little."""
+        level = min(self.means)
+        self._template(level).refine(pyramids.levels, fits, *self._effort(level, False))
+        return fits
+
+    def _effort(self, level: int, wide: bool) -> tuple[int, float]:
+        """The most steps to take at a level, and the step, in its pixels, that ends them."""
+        return (20 if wide else 10), (0.03 if level == self.frame.levels[0] else 0.05)
+
+    def _template(self, level: int, bending: bool = True) -> Template:
+        motion = self.motion
+        is_too_coarse_to_tilt = level == self.frame.levels[-1] and level > self.frame.levels[0]
+        if (motion == "elastic" and not bending) or (
+            motion == "projective" and is_too_coarse_to_tilt
+        ):
+            motion = "affine"
+        if (level, motion) not in self._templates:
+            template = Template(self.frame, level, self.means[level], motion, self.upright)
+            self._templates[level, motion] = template
+        return self._templates[level, motion]
+
+    @cached_property
+    def _search(self) -> PoseSearch:
+        return PoseSearch(
+            self.frame, self.means, GENERATOR_COUNTS[self.motion], self.upright, False
+        )
+
+    @cached_property
+    def _wide_search(self) -> PoseSearch:
+        return PoseSearch(self.frame, self.means, GENERATOR_COUNTS[self.motion], self.upright, True)
+
+    def _contenders(self, fits: Array, margin: float, level: int) -> tuple[Array, Array]:
+        """Each image's best fit, then its distinct ones within `margin` of that; and which is best."""
+        matrices, misfit = fits["matrix"], fits["misfit"]
+        with np.errstate(all="ignore"):
+            linear = matrices[:, :2, :2]
+            area = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
+            distortion = np.log(area) ** 2 + 2 * ((linear**2).sum(axis=(1, 2)) / area - 2)
+            oddity = 0.15 * distortion + 0.25 * self.upright * (1 - np.cos(turn_angles(matrices)))
+            evidence = np.log(misfit + _MISFIT_FLOOR) - 0.7 * np.log(fits["overlap"])
+            # Between copies the pixels decide; between different things the likelier pose does.
+            cost = evidence + oddity * np.clip(4 * misfit, 0.1, 1)
+        cost = np.where((fits["gain"] > 0) & np.isfinite(cost), cost, 1e9)
+        order = np.lexsort([cost, fits["image"]])
+        fits, cost, evidence = fits[order], cost[order], evidence[order]
+        is_best = np.r_[True, fits["image"][1:] != fits["image"][:-1]]
+        leader = np.flatnonzero(is_best)[np.cumsum(is_best) - 1]
+        keep = (
+            (evidence <= evidence[leader] + margin)
+            & (cost <= cost[leader] + margin + 0.06)
+            & (cost < 1e9)
+        )
+        corners = (fits["matrix"] @ _CORNERS)[:, :2]
+        apart = max(0.5 * 2**level / self.frame.side, _DISTINCT)
+        for lag in range(1, (np.arange(len(fits)) - leader).max() + 1):
+            is_near = np.abs(corners[lag:] - corners[:-lag]).max(axis=(1, 2)) < apart
+            keep[lag:] &= ~(is_near & (leader[lag:] == leader[:-lag]))
+        keep |= is_best
+        return fits[keep], is_best[keep]
+
+
+def _with_rivals(fits: Array, is_best: Array) -> Array:
+    """The best fits, each noting how far away its runner-up lies."""
+    best = fits[is_best]
+    has_rival = np.r_[~is_best[1:], False][is_best]
+    ours, theirs = best["matrix"][has_rival], fits["matrix"][np.flatnonzero(is_best)[has_rival] + 1]
+    best["rival_turn"][has_rival] = turn_angles(theirs)
+    best["rival_shift"][has_rival] = np.hypot(*theirs[:, :2, 2].T)
+    return best
