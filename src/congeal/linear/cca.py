@@ -1,7 +1,7 @@
 """Canonical correlation analysis."""
 
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -17,9 +17,12 @@ from congeal.linear.canonical import CanonicalPairs, WhitenedViews, check_enough
 from congeal.linear.estimator import LinearEstimator, as_second_view, check_count
 from congeal.linear.information import linear_information
 from congeal.linear.minibatch import MinibatchSolver
-from congeal.linear.ridge import choose_ridge
+from congeal.linear.ridge import choose_ridge, held_out_correlations
 from congeal.linear.scatter import Scatter
 from congeal.linear.summaries import summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _WIDEST_FOR_QR = 64  # Up to here the most accurate arithmetic costs little more than the fastest.
 _MINIBATCH_PAIRS = 10
@@ -50,7 +53,8 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
 
     Attributes
     ----------
-    correlations_ : (k,), between the variates of each pair, on the rows that were fitted.
+    correlations_ : (k,), between the variates of each pair, on the rows that were fitted. Pairs
+        come strongest first; with a ridge, strength is judged with the ridge counted in.
     x_weights_, y_weights_ : (p, k) and (q, k). `(X - x_mean_) @ x_weights_` has variance 1.
     x_structure_, y_structure_ : each column's correlation with its own view's variates.
     x_rank_, y_rank_ : the number of independent columns; an upper bound after mini-batches.
@@ -133,10 +137,21 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         """The mean of `correlate`."""
         return float(self.correlate(X, y).mean())
 
+    def summary(self) -> "pd.DataFrame":
+        """A row for each pair: Wilks' test, or with a ridge the correlation on held-out folds."""
+        check_is_fitted(self)
+        if self._has_wilks_test():
+            return self.wilks_test().to_frame().head(self.n_components_)
+        frame = significance.PerPair(self.correlations_).to_frame()
+        if self._scatter:
+            views, count = self._whitened(self._scatter), self.n_samples_
+            frame["held_out"] = held_out_correlations(views, count, self.ridge_, len(frame))
+        return frame
+
     def wilks_test(self) -> significance.WilksTest:
         """Wilks' lambda and Rao's F, for every pair that the ranks allow, kept or not."""
         check_is_fitted(self)
-        if any(self.ridge_) or self._scatter is None or np.iscomplexobj(self.x_weights_):
+        if not self._has_wilks_test():
             raise InputError(
                 "Wilks' test holds for real columns, solved exactly with no ridge. "
                 "Use permutation_test instead."
@@ -174,6 +189,9 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
+
+    def _has_wilks_test(self) -> bool:
+        return not (any(self.ridge_) or self._scatter is None or np.iscomplexobj(self.x_weights_))
 
     def _views(self, X: Any, y: Any, reset: bool) -> tuple[Any, Any]:
         x_rows = self._rows(X, reset=reset, allow_complex=True)

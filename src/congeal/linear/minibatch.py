@@ -67,7 +67,7 @@ class _View:
 
 
 class _Preconditioner:
-    """Divides by the covariance along a sample's strongest directions, and their least elsewhere."""
+    """Divides by a sample's variance along its strongest directions, and the least elsewhere."""
 
     def __init__(self, sample: Array, ridge: float) -> None:
         gram = (sample @ sample.T).astype(float)

@@ -18,29 +18,55 @@ _RIDGES = (1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995)
 _FOLDS = 5
 _HELD_OUT_ROWS = 200  # Small samples are split again until this many rows have been held out.
 _PAIRS_JUDGED = 3
+_TIE = 0.005  # Of ridges this close in merit, the strongest gives the steadiest weights.
 
 
 def choose_ridge(views: WhitenedViews, count: int, n_components: int | None) -> tuple[float, float]:
     """The ridges on X and Y whose leading pairs correlate best on held-out rows."""
     if count <= _FOLDS:
         return _RIDGES[-1], _RIDGES[-1]
+    splits = _splits(views, count)
+    n_pairs = min(n_components or _PAIRS_JUDGED, *(min(split.cross.shape) for split in splits))
+
+    @cache
+    def merit(ridge: tuple[float, float]) -> float:
+        correlations = _pooled_correlations(splits, ridge, n_pairs)
+        # Squaring keeps pairs of mere noise from steering the choice.
+        return float(correlations @ np.abs(correlations))
+
+    def strongest_good(candidates: list[tuple[float, float]]) -> tuple[float, float]:
+        best = max(map(merit, candidates))
+        return [ridge for ridge in candidates if merit(ridge) >= best - _TIE * abs(best)][-1]
+
+    chosen = strongest_good([(ridge, ridge) for ridge in _RIDGES])
+    chosen = strongest_good([(ridge, chosen[1]) for ridge in _RIDGES])
+    return strongest_good([(chosen[0], ridge) for ridge in _RIDGES])
+
+
+def held_out_correlations(
+    views: WhitenedViews, count: int, ridge: tuple[float, float], n_pairs: int
+) -> Array:
+    """Each pair's correlation on held-out rows, (n_pairs,); NaN for one that a fold lacks."""
+    correlations = np.full(n_pairs, np.nan)
+    if count > _FOLDS:
+        splits = _splits(views, count)
+        found = min(n_pairs, *(min(split.cross.shape) for split in splits))
+        correlations[:found] = _pooled_correlations(splits, ridge, found)
+    return correlations
+
+
+def _splits(views: WhitenedViews, count: int) -> list["_Split"]:
     factor, generator = _joint_factor(views, count - 1), np.random.default_rng(0)
     splits = []
     for _ in range(min(5, -(-_HELD_OUT_ROWS // count))):
         folds = _folds(factor, count - 1, generator)
         splits += [_Split(folds, held_out, len(views.cross)) for held_out in range(_FOLDS)]
-    n_pairs = min(n_components or _PAIRS_JUDGED, *(min(split.cross.shape) for split in splits))
+    return splits
 
-    @cache
-    def merit(ridge: tuple[float, float]) -> float:
-        cross, x, y = sum(split.held_out_moments(ridge, n_pairs) for split in splits)
-        correlations = cross / np.sqrt(np.maximum(x * y, 1e-300))
-        # Squaring keeps pairs of mere noise from steering the choice.
-        return round(float(correlations @ np.abs(correlations)), 9)
 
-    best = max(((ridge, ridge) for ridge in _RIDGES), key=merit)
-    best = max(((ridge, best[1]) for ridge in _RIDGES), key=merit)
-    return max(((best[0], ridge) for ridge in _RIDGES), key=merit)
+def _pooled_correlations(splits: list["_Split"], ridge: tuple[float, float], n_pairs: int) -> Array:
+    cross, x, y = np.sum([split.held_out_moments(ridge, n_pairs) for split in splits], axis=0)
+    return cross / np.sqrt(np.maximum(x * y, 1e-300))
 
 
 def _joint_factor(views: WhitenedViews, freedom: int) -> Array:
@@ -85,7 +111,7 @@ class _Split:
         scales = [((1 - r) * v + r) ** -0.5 for v, r in zip(self.variances, ridge, strict=True)]
         coherence = self.cross * np.outer(*scales)
         top = (len(coherence) - n_pairs, len(coherence) - 1)
-        left = eigh(coherence @ coherence.conj().T, subset_by_index=top, driver="evx")[1]
+        left = eigh(coherence @ coherence.conj().T, subset_by_index=top, driver="evx")[1][:, ::-1]
         variates = []
         for side, mixtures in enumerate((left, coherence.conj().T @ left)):
             weights = scales[side][:, None] * mixtures

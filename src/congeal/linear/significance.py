@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _PerPair:
+class PerPair:
+    """Figures for each of k canonical pairs."""
+
+    correlation: Array
+
     def to_frame(self) -> "pd.DataFrame":
         """One row a pair, numbered from 1."""
         import pandas as pd
@@ -25,10 +29,9 @@ class _PerPair:
 
 
 @dataclass(frozen=True)
-class WilksTest(_PerPair):
+class WilksTest(PerPair):
     """Entry j tests that correlation j and all after it are 0, for Gaussian rows. Each is (k,)."""
 
-    correlation: Array
     wilks_lambda: Array
     rao_f: Array
     df1: Array
@@ -39,10 +42,9 @@ class WilksTest(_PerPair):
 
 
 @dataclass(frozen=True)
-class PermutationTest(_PerPair):
+class PermutationTest(PerPair):
     """Entry j tests that correlation j and all after it are 0. Each is (k,)."""
 
-    correlation: Array
     p_value: Array
 
 
@@ -86,7 +88,10 @@ def permutation_test(
         corners = _from_each_on(_from_each_on(np.abs(x @ y_rows) ** 2).T)
         return corners.diagonal()[:n_pairs]
 
-    observed = statistics(y) * (1 - 1e-12)
+    # What is left of both views avoids the earlier variates, and so lies closer together than a
+    # shuffle would leave it. Unless that is allowed for, later pairs of a wide table look real.
+    freedom = len(y) - 1
+    observed = statistics(y) * (1 - np.arange(n_pairs) / freedom) * (1 - 1e-12)
     as_large = sum(
         statistics(y[generator.permutation(len(y))]) >= observed for _ in range(n_permutations)
     )

@@ -1,0 +1,57 @@
+"""Read images of one size into one array, for methods that treat each pixel as a column."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from congeal.arrays import Array
+from congeal.errors import InputError
+from congeal.images import ImageSet, to_grey, without_alpha
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The readable images, (m, h, w) or (m, h, w, 3), and for each of all n, its problem or ""."""
+
+    images: Array
+    problems: Array
+
+
+def read_same_size(images: ImageSet, size: int | None = None) -> Stack:
+    """Stack images, resized to `size` x `size` if that is given. An array file is not copied.
+
+    If some images are grey, all become grey. If their depths differ, all are scaled to 0..1.
+    """
+    problems = np.full(len(images), "", object)
+    whole = images.as_stack()
+    if size is None and whole is not None and whole.shape[3:] in ((), (3,)):
+        return Stack(whole, problems)
+    found, names = [], images.names
+    for index, image in enumerate(images.read_each()):
+        if isinstance(image, InputError):
+            problems[index] = str(image)
+            continue
+        found.append(without_alpha(image) if size is None else _resized(without_alpha(image), size))
+        if found[-1].shape[:2] != found[0].shape[:2]:
+            first = names[(problems == "").argmax()]
+            raise InputError(
+                f"{names[index]} is {image.shape[1]} x {image.shape[0]}, but {first} is "
+                f"{found[0].shape[1]} x {found[0].shape[0]}. Pass --size to resize them all."
+            )
+    if not found:
+        raise InputError(f"Cannot read {names[0]}: {problems[0]}." if names else "No images given.")
+    if len({image.dtype for image in found}) > 1:
+        found = [image / np.float32(_white(image)) for image in found]
+    if len({image.shape for image in found}) > 1:
+        found = [to_grey(image) for image in found]
+    return Stack(np.stack(found), problems)
+
+
+def _white(image: Array) -> int:
+    return np.iinfo(image.dtype).max if image.dtype.kind in "ui" else 1
+
+
+def _resized(image: Array, size: int) -> Array:
+    resized = cv2.resize(image.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)
+    return resized if image.dtype.kind not in "ui" else resized.round().astype(image.dtype)
