@@ -21,7 +21,9 @@ from congeal.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 ProgressListener = Callable[[str, int, int], None]
+RemoteMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
+_remote_map: ContextVar[RemoteMap | None] = ContextVar("remote map", default=None)
 _listener: ContextVar[ProgressListener | None] = ContextVar("progress listener", default=None)
 
 
@@ -57,6 +59,24 @@ def map_in_order(
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+
+def map_anywhere(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
+    """`map_in_order` for work that may go to a cluster: pure, and with picklable arguments."""
+    remote = _remote_map.get()
+    return remote(function, items) if remote else map_in_order(function, items, n_jobs)
+
+
+@contextmanager
+def mapping_with(remote_map: RemoteMap) -> Iterator[None]:
+    """Let `remote_map(function, items)` do the work of `map_anywhere` in this block."""
+    token = _remote_map.set(remote_map)
+    try:
+        yield
+    finally:
+        _remote_map.reset(token)
 
 
 def map_chunks(

@@ -14,16 +14,16 @@ from congeal.operators.orientation import orientation_maps
 
 MapFunction = Callable[[Array, int, Sequence[float]], Array]
 
-BLURS = (2.5, 1.1)  # Coarse, then fine, in pixels of the frame.
-STIFFNESS = 0.002  # The prior's weight while solving.
-TRANSFORM_WEIGHT = 0.001  # Its weight in the cost.
+BLURS = (2.2, 0.7)  # Coarse, then fine, in pixels of the frame.
+STIFFNESS = 0.004  # The prior's weight while solving.
+TRANSFORM_WEIGHT = 0.0015  # Its weight in the cost.
 
 # For each motion: the modes that may move on each axis, and the level of each Gauss-Newton step.
 MOTIONS = {
     "none": (0, ()),
     "tangent": (AFFINE_MODES, (1,)),
-    "affine": (AFFINE_MODES, (0, 0, 0, 1, 1, 1)),
-    "elastic": (MODES, (0, 0, 0, 1, 1, 1)),
+    "affine": (AFFINE_MODES, (0, 0, 1, 1, 1)),
+    "elastic": (MODES, (0, 0, 1, 1, 1)),
 }
 
 

@@ -1,7 +1,7 @@
 """What every command shows: progress, warnings, errors and its exit status."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any
@@ -12,6 +12,7 @@ from congeal.errors import InputError, MissingExtraError
 
 EXIT_SOME_INPUTS_FAILED = 1
 EXIT_NOTHING_DONE = 2
+_FAILURES_NAMED = 5
 
 
 def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,6 +55,35 @@ def showing_progress() -> Iterator[None]:
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     with progress, progress_to(update):
         yield
+
+
+@contextmanager
+def using_scheduler(address: str | None) -> Iterator[None]:
+    """Send the work on files in this block to a Dask scheduler, if there is an address."""
+    if address is None:
+        yield
+        return
+    from congeal.cluster import connected_to
+
+    with connected_to(address):
+        yield
+
+
+@contextmanager
+def report_failures(names: Sequence[str], reasons: Sequence[object], total: int) -> Iterator[None]:
+    """Around the writing of results: name the inputs that failed, and set the exit status.
+
+    If all of them failed, the block is not run, so that earlier results stay.
+    """
+    for name, reason in list(zip(names, reasons, strict=True))[:_FAILURES_NAMED]:
+        typer.echo(f"Cannot read {name}: {reason}", err=True)
+    if len(names) > _FAILURES_NAMED:
+        typer.echo(f"... and {len(names) - _FAILURES_NAMED:,} more.", err=True)
+    if len(names) == total:
+        raise InputError("None of the inputs could be read.")
+    yield
+    if len(names):
+        raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,7 +1,7 @@
 """Arguments and options that mean the same in every command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,3 +22,29 @@ OutputFolder = Annotated[
 Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, help="Threads to use. [default: every core]")
 ]
+Rotate = Annotated[bool, typer.Option("--rotate", help="A symbol is the same at any angle.")]
+Mirror = Annotated[bool, typer.Option("--mirror", help="A symbol is the same when mirrored.")]
+Network = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True,
+        dir_okay=False,
+        help="Use this network from `congeal train`, not the shipped one.",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the files over this Dask scheduler's workers."),
+]
+
+
+def recognizer_parameters(
+    network: Path | None, rotate: bool = False, mirror: bool = False
+) -> dict[str, Any]:
+    """The `Recognizer` parameters that these options change from their defaults."""
+    parameters: dict[str, Any] = {"rotate": rotate, "mirror": mirror}
+    if network:
+        from congeal.operators import LearnedFeatures
+
+        parameters["features"] = LearnedFeatures(network)
+    return {name: value for name, value in parameters.items() if value}

@@ -16,7 +16,7 @@ from congeal.errors import InputError
 from congeal.images.array_files import is_array_file
 from congeal.images.pictures import PICTURE_SUFFIXES, picture_pixels
 from congeal.images.pixels import check_dtype, check_image
-from congeal.images.sources import InMemory, Source, describe, open_file
+from congeal.images.sources import InMemory, PictureFile, Source, TiffFile, describe, open_file
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,21 @@ class ImageSet:
         """A subset, still unread."""
         placement = None if self.placement is None else self.placement[which]
         return replace(self, origin=self.origin[which], placement=placement)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Pickle only what these images need: the full paths of picture files, and rows of arrays."""
+        used, number = np.unique(self.origin[:, 0], return_inverse=True)
+        sources, position = [self.sources[index] for index in used], self.origin[:, 1].copy()
+        for index, source in enumerate(sources):
+            if isinstance(source, InMemory):
+                rows = position[number == index]
+                is_stack = isinstance(source.images, np.ndarray)
+                kept = np.asarray(source.images)[rows] if is_stack else list(source.read(rows))
+                sources[index] = InMemory(source.name, kept)
+                position[number == index] = np.arange(len(rows))
+            elif isinstance(source, PictureFile | TiffFile):
+                sources[index] = replace(source, name=str(Path(source.name).absolute()))
+        return ImageSet, (sources, np.column_stack([number, position]), self.placement)
 
     @property
     def names(self) -> list[str]:
@@ -158,7 +173,8 @@ def is_image_file(path: Path) -> bool:
 
 def is_litter(name: str) -> bool:
     """Whether a name is hidden, or one that an operating system leaves behind."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    is_hidden = name.startswith(".") and not name.startswith("..")  # "..png" shows a full stop.
+    return is_hidden or name in ("__MACOSX", "@eaDir")
 
 
 def natural_order(path: Path) -> str:
@@ -183,6 +199,7 @@ def _as_stack(array: Array, image_shape: Sequence[int] | None) -> Array:
         array = array.astype(np.float64)
     check_dtype(array)
     if array.ndim == 2 and image_shape is not None:
+        image_shape = [array.shape[1] // -np.prod(image_shape) if n < 0 else n for n in image_shape]
         if array.shape[1] != np.prod(image_shape):
             raise InputError(
                 f"Rows of {array.shape[1]} values are not images of shape {tuple(image_shape)}."

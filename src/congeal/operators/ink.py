@@ -11,11 +11,12 @@ _FAINTEST_MARK = 0.35  # A mark that never gets this dark is a stain or show-thr
 
 
 @kernel
-def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array) -> None:
+def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array, pen: Array) -> None:
     """Turn images, stored end to end and scaled to 0..1, into ink 1 on paper 0, in place.
 
     `evidence[i]` receives the log-odds that image i has light ink, and `lean[i]` is added to it
-    before the choice is made. An image with no mark on it becomes all zero.
+    before the choice is made. `pen[i]` receives its stroke width in pixels. An image with no
+    mark on it becomes all zero.
     """
     largest = 0
     for i in range(len(shapes)):
@@ -38,7 +39,7 @@ def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array) -> N
                 flat[p] = np.float32(1) - flat[p]
         if not is_clean:
             _remove_paper(image, flat, spare)
-        _drop_specks(flat, height, width, spare, queue)
+        pen[i] = _drop_specks(flat, height, width, spare, queue)
 
 
 @inlined
@@ -156,7 +157,7 @@ def _remove_paper(image: Array, flat: Array, spare: Array) -> None:
         _smooth(image, spare[: len(flat)].reshape(image.shape))
         _stretch(flat)
         paper, noise, ink = _levels(flat)
-    is_only_grain = has_room and ink - paper < 4.5 * noise
+    is_only_grain = has_room and ink - paper < 5.5 * noise
     floor = np.float32(paper + min(2.5 * noise, 0.4 * (ink - paper)))
     gain = np.float32(0 if is_only_grain or ink - paper < 0.01 else 1 / (ink - floor))
     for p in range(len(flat)):
@@ -178,8 +179,8 @@ def _smooth(image: Array, spare: Array) -> None:
 
 
 @kernel
-def _drop_specks(flat: Array, height: int, width: int, seen: Array, queue: Array) -> None:
-    """Erase marks that are faint throughout, or far smaller than a dot of the pen would be."""
+def _drop_specks(flat: Array, height: int, width: int, seen: Array, queue: Array) -> float:
+    """Erase marks that are faint throughout or far smaller than the pen, and return its width."""
     for p in range(len(flat)):
         seen[p] = flat[p]
     end = marks = 0
@@ -221,3 +222,4 @@ def _drop_specks(flat: Array, height: int, width: int, seen: Array, queue: Array
                 for k in range(first, head + 1):
                     flat[queue[k]] = 0
             first, mass = head + 1, 0.0
+    return pen

@@ -11,7 +11,7 @@ from congeal.errors import InputError
 from congeal.images import ImageSet, as_images, without_alpha
 from congeal.images.pixels import LUMA
 from congeal.operators.ink import extract_ink
-from congeal.operators.normalising_kernels import SIZE, resample
+from congeal.operators.normalising_kernels import SIZE, SLANT_REMOVED, SPREAD, resample
 from congeal.parallel import map_chunks
 
 _LONGEST_SIDE = 768  # Larger images are averaged down first; the frame cannot use their detail.
@@ -27,12 +27,17 @@ class Normalised:
     images : (n, 32, 32) float32, ink 1 on paper 0.
     moments : (n, 5) float32. The ink's centroid x and y, its standard deviations along x and y,
         all in pixels of the input, and its slant. Zero where there is no ink.
+    extent : (n, 2) float32. The ink's top and bottom above the middle of the input, in its pixels.
+    height, pen : (n,) float32. The input's height, and the width of its strokes, in its pixels.
     light_ink : (n,) float32. The log-odds, from that image alone, that its ink is the lighter tone.
     problem : (n,) object. Why an image could not be read, or "".
     """
 
     images: Array
     moments: Array
+    extent: Array
+    height: Array
+    pen: Array
     light_ink: Array
     problem: Array
 
@@ -51,7 +56,18 @@ class Normalised:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
-def normalise(images: Any, *, lean: float | Array = 0.0, n_jobs: int | None = None) -> Normalised:
+def frame_to_input(moments: Array) -> Array:
+    """The linear maps, (n, 2, 2), from offsets in the frame to offsets in each input image."""
+    across, down, slant = moments[:, 2:].T.astype(float)
+    longer = np.maximum(across, down)
+    step_x, step_y = np.sqrt(across * longer) / SPREAD, np.sqrt(down * longer) / SPREAD
+    entries = [step_x, SLANT_REMOVED * slant * step_y, np.zeros_like(step_x), step_y]
+    return np.stack(entries, axis=1).reshape(-1, 2, 2)
+
+
+def normalise(
+    images: Any, *, lean: float | Array = 0.0, n_jobs: int | None = None, task: str | None = None
+) -> Normalised:
     """Find the ink of each image, and centre, scale and partly straighten it by its moments.
 
     The centroid goes to the centre and the larger standard deviation to 0.21 of the width. The
@@ -62,6 +78,7 @@ def normalise(images: Any, *, lean: float | Array = 0.0, n_jobs: int | None = No
     ----------
     images : images in any form that congeal accepts.
     lean : log-odds added in favour of light ink, for all images or for each.
+    task : a name under which to report progress.
     """
     images = as_images(images)
     leans = np.broadcast_to(np.float32(lean), len(images))
@@ -73,6 +90,7 @@ def normalise(images: Any, *, lean: float | Array = 0.0, n_jobs: int | None = No
             len(images),
             _CHUNK,
             n_jobs,
+            task,
         )
     )
 
@@ -95,12 +113,16 @@ def _normalise_chunk(images: ImageSet, leans: Array) -> Normalised:
             tones.append(_tone(_averaged_down(without_alpha(image), factor)))
         pixels = np.concatenate([np.empty(0, np.float32), *(_unit_range(t.ravel()) for t in tones)])
         shapes = np.array([tone.shape for tone in tones], np.int64).reshape(count, 2)
-    light_ink = np.empty(count, np.float32)
+    light_ink, pen = np.empty((2, count), np.float32)
+    extent = np.zeros((count, 2), np.float32)
     frames, moments = np.zeros((count, SIZE, SIZE), np.float32), np.zeros((count, 5), np.float32)
-    extract_ink(pixels, shapes, leans.copy(), light_ink)
-    resample(pixels, shapes, frames, moments)
+    extract_ink(pixels, shapes, leans.copy(), light_ink, pen)
+    resample(pixels, shapes, frames, moments, extent)
     moments[:, :4] *= shrink
-    return Normalised(frames, moments, light_ink, problem)
+    height = shapes[:, 0].astype(np.float32) * shrink[:, 0]
+    return Normalised(
+        frames, moments, extent * shrink, height, pen * shrink[:, 0], light_ink, problem
+    )
 
 
 def _unit_range(rows: Array) -> Array:

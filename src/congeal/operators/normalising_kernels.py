@@ -11,11 +11,12 @@ SLANT_REMOVED = 0.5
 
 
 @kernel
-def resample(ink: Array, shapes: Array, frames: Array, moments: Array) -> None:
+def resample(ink: Array, shapes: Array, frames: Array, moments: Array, extent: Array) -> None:
     """Fill `frames` (n, 32, 32), zero on entry, from ink images stored end to end.
 
     `moments` (n, 5) receives the centroid x and y, the deviations along x (upright) and y, and
-    the slant. It stays zero for an image without ink.
+    the slant; `extent` (n, 2), the ink's top and bottom above the middle of the image. Both stay
+    zero for an image without ink.
     """
     start = 0
     for i in range(len(shapes)):
@@ -24,6 +25,21 @@ def resample(ink: Array, shapes: Array, frames: Array, moments: Array) -> None:
         start += height * width
         if _measure(image, moments[i]):
             _draw(image, moments[i], frames[i])
+            extent[i, 0] = height / 2 - _paper_before_ink(image, 0, 1)
+            extent[i, 1] = _paper_before_ink(image, height - 1, -1) - height / 2
+
+
+@kernel
+def _paper_before_ink(image: Array, first: int, step: int) -> float:
+    """Rows of paper from one edge to the ink, counting a faint row as partly paper."""
+    paper, deepest = 0.0, np.float32(0)
+    for k in range(len(image)):
+        for value in image[first + k * step]:
+            deepest = max(deepest, value)
+        paper += 1 - deepest
+        if deepest > 0.5:
+            break
+    return paper
 
 
 @kernel

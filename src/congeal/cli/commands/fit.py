@@ -1,0 +1,35 @@
+"""`congeal fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from congeal.cli import options
+from congeal.cli.console import showing_progress
+
+
+def fit(
+    examples: options.Examples,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="The model file to write.")
+    ] = Path("model.congeal"),
+    rotate: options.Rotate = False,
+    mirror: options.Mirror = False,
+    network: options.Network = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Save examples as one model file, accepted wherever EXAMPLES is."""
+    from congeal.errors import InputError
+    from congeal.files.examples import load_recognizer
+    from congeal.files.model import save
+
+    if output.exists() and output.samefile(examples):
+        raise InputError(f"{output} is the input; give the model another name.")
+    with showing_progress():
+        parameters = options.recognizer_parameters(network, rotate, mirror)
+        model = load_recognizer(examples, jobs, **parameters)
+    save(model.set_params(n_jobs=None), output)
+    typer.echo(
+        f"Wrote {output}: {len(model.examples_):,} examples of {len(model.classes_):,} classes."
+    )

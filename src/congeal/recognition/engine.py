@@ -1,0 +1,138 @@
+"""Everything that is derived from a recogniser's examples, and the passes over many images."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from congeal.alignment.matching import MOTIONS, GlyphMatcher
+from congeal.arrays import Array
+from congeal.errors import check_choice
+from congeal.images import ImageSet
+from congeal.parallel import chunk_slices, map_chunks, map_anywhere, report_progress
+from congeal.recognition.collection import Candidates, Collection
+from congeal.recognition.examples import Examples
+from congeal.recognition.features import Features
+from congeal.recognition.graph import Projection
+from congeal.recognition.index import ExampleIndex, Views
+from congeal.recognition.priors import poses_under, warp_prior_of
+from congeal.recognition.scoring import Scorer, Scores
+from congeal.recognition.size_evidence import size_costs
+from congeal.recognition.views import Poses
+
+_CHUNK = 128
+_SAMPLE_CHUNKS = 24  # These, taken from all over a collection, choose its principal axes.
+_VIEWS_A_CLASS = 48  # Beyond this, a class's own examples cover the small turns.
+_MOST_SEEDS = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A recogniser's parameters, checked and resolved."""
+
+    features: Features
+    matcher: GlyphMatcher
+    poses: Poses
+
+    @classmethod
+    def of(cls, motion: str, features: Any, prior: Any, rotate: bool, mirror: bool) -> "Settings":
+        check_choice("motion", motion, MOTIONS)
+        features = Features.named(features)
+        matcher = GlyphMatcher(warp_prior_of(prior), motion, features.maps)
+        return cls(features, matcher, poses_under(prior, motion, rotate, mirror))
+
+
+class Engine:
+    """A fitted recogniser's working parts. Immutable, so threads may share it."""
+
+    def __init__(
+        self, examples: Examples, settings: Settings, n_jobs: int | None, known: Views | None = None
+    ) -> None:
+        self.examples, self.settings = examples, settings
+        self.classes, self._class_index = np.unique(examples.labels, return_inverse=True)
+        owner, pose = self._wanted_views()
+        new = owner > (known.owner.max() if known else -1)
+        views = Views.of(examples, owner[new], pose[new], settings.poses, settings.features, n_jobs)
+        views = Views.join([known, views]) if known else views
+        self.index = ExampleIndex(views, self._class_index, settings.poses)
+        self.scorer = Scorer(self.index, settings.features, settings.matcher)
+
+    def extended(self, added: Examples, n_jobs: int | None) -> "Engine":
+        """An engine with more examples, which describes only those."""
+        examples = Examples.join([self.examples, added])
+        return Engine(examples, self.settings, n_jobs, self.index.views)
+
+    def _wanted_views(self) -> tuple[Array, Array]:
+        poses, order = self.settings.poses, np.argsort(self._class_index, kind="stable")
+        by_class = self._class_index[order]
+        rank = np.empty(len(order), np.int64)
+        rank[order] = np.arange(len(order)) - np.searchsorted(by_class, by_class)
+        is_essential = (np.abs(poses.angle) > 0.3) | poses.mirrored | (poses.angle == 0)
+        owner, pose = np.nonzero((rank[:, None] * 3 < _VIEWS_A_CLASS) | is_essential)
+        return owner, pose
+
+    def score(self, images: ImageSet, n_jobs: int | None) -> Scores:
+        """Each image on its own, best candidate first."""
+
+        def score(rows: slice) -> Scores:
+            return self._with_sizes(self.scorer.score(images.select(rows))[0], False)
+
+        return Scores.join(map_chunks(score, len(images), _CHUNK, n_jobs) or [score(slice(0))])
+
+    def collect(self, images: ImageSet, n_jobs: int | None) -> Collection:
+        """Score the images and join them in a graph."""
+        scores, points, project = self._score_and_project(images, n_jobs)
+        scores = self._with_sizes(scores, True)
+        views = self.index.views
+        candidates = Candidates(
+            scores.classes,
+            views.owner.astype(np.int32)[scores.views],
+            scores.log_cost,
+            scores.costs,
+        )
+        seeds = np.flatnonzero(views.pose == 0)
+        if len(seeds) > _MOST_SEEDS:
+            seed_classes = self._class_index[views.owner[seeds]]
+            rank = np.arange(len(seeds)) - np.searchsorted(seed_classes, seed_classes)
+            seeds = seeds[rank <= _MOST_SEEDS // len(self.classes)]
+        return Collection(
+            scores,
+            candidates,
+            points,
+            project(views.descriptors[seeds]),
+            self._class_index[views.owner[seeds]],
+            self.classes,
+            self.index.counts,
+            self.settings.features.calibration,
+            n_jobs,
+        )
+
+    def _score_and_project(
+        self, images: ImageSet, n_jobs: int | None
+    ) -> tuple[Scores, Array, Projection]:
+        """Descriptors are reduced as they come, since a million whole ones would fill memory."""
+        chunks = chunk_slices(len(images), _CHUNK) or [slice(0, 0)]
+        stride = -(-len(chunks) // _SAMPLE_CHUNKS)
+        order = sorted(range(len(chunks)), key=lambda number: number % stride > 0)
+        sampled = len(chunks[::stride])
+        outputs = map_anywhere(self.scorer.score, (images.select(chunks[i]) for i in order), n_jobs)
+        scores, waiting = {}, []
+        for done, (number, output) in enumerate(zip(order, outputs, strict=True), 1):
+            scores[number], descriptors = output
+            waiting.append((chunks[number], descriptors))
+            if done == sampled:
+                project = Projection.fit(np.concatenate([rows for _, rows in waiting]))
+                points = np.empty((len(images), project(descriptors).shape[1]), np.float32)
+            while done >= sampled and waiting:
+                rows, descriptors = waiting.pop()
+                points[rows] = project(descriptors)
+            report_progress("Matching", done, len(chunks))
+        return Scores.join([scores[number] for number in sorted(scores)]), points, project
+
+    def _with_sizes(self, scores: Scores, as_collection: bool) -> Scores:
+        is_placed = np.isfinite(self.examples.sizes.placement).any()
+        if not len(scores) or (self.index.twins.sum() <= len(self.classes) and not is_placed):
+            return scores
+        sizes = self.examples.sizes[self.index.views.owner[scores.views]]
+        added = size_costs(scores, sizes, self.index.twins, as_collection=as_collection)
+        return replace(scores, log_cost=scores.log_cost + added).best_first()

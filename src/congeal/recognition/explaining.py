@@ -1,0 +1,42 @@
+"""Lay open the match behind one answer."""
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from congeal.errors import InputError
+from congeal.geometry.warp_prior import displacement, grid_points
+from congeal.images import ImageSet
+from congeal.operators.normalising_kernels import SIZE
+from congeal.recognition.engine import Engine
+from congeal.recognition.examples import to_ink
+from congeal.recognition.results import Explanation
+
+
+def explain(engine: Engine, image: ImageSet) -> Explanation:
+    """Align one image to the best examples of its two best classes."""
+    scores, glyph = engine.score(image, 1), engine.scorer.read(image)[0].images
+    if not scores.has_ink[0]:
+        raise InputError("The image is blank, so there is no match to explain.")
+    chosen, views = scores.views[0, :2], engine.index.views
+    there, back = engine.scorer.align(glyph, np.zeros_like(chosen), chosen)
+    explanation = None
+    for rank, view in reversed(list(enumerate(chosen))):
+        pose = engine.settings.poses[views.pose[view]]
+        warp = SIZE * displacement(there.warp[rank], grid_points(SIZE)).reshape(SIZE, SIZE, 2)
+        sampled_at = np.indices((SIZE, SIZE)) + warp.transpose(2, 0, 1)[::-1]
+        strain = (there.transform_cost[rank] + back.transform_cost[rank]) / 2
+        explanation = Explanation(
+            label=engine.classes[scores.classes[0, rank]],
+            example=int(views.owner[view]),
+            style_cost=float(there.style_cost[rank] + back.style_cost[rank]) / 2,
+            transform_cost=float(strain + pose.cost),
+            warp=warp,
+            angle=float(pose.angle),
+            mirrored=bool(pose.mirrored),
+            image=glyph[0],
+            example_image=to_ink(views.frames[view]),
+            aligned=map_coordinates(glyph[0], sampled_at, order=1),
+            runner_up=explanation,
+        )
+    assert explanation is not None
+    return explanation

@@ -1,0 +1,73 @@
+"""What the recogniser sees of a glyph: one vector to shortlist with, and maps to align."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from congeal.alignment.matching import MapFunction
+from congeal.arrays import Array
+from congeal.errors import InputError, check_choice
+from congeal.operators.learned import LearnedFeatures
+from congeal.operators.orientation import orientation_maps, pixel_maps
+
+NETWORK_SHARE = 0.6  # Of the learned descriptor's squared length; orientation has the rest.
+
+
+@dataclass(frozen=True)
+class Features:
+    """A choice of features.
+
+    Attributes
+    ----------
+    parts : functions from (n, 32, 32) glyphs to (n, d) rows, each with its share of the length.
+    maps : the feature maps that are aligned.
+    alignment_weight : how far the aligned cost replaces the descriptors' own, from 0 to 1.
+    calibration : which set of confidence coefficients applies.
+    """
+
+    parts: tuple[tuple[Callable[[Array], Array], float], ...]
+    maps: MapFunction
+    alignment_weight: float
+    calibration: str = "orientation"
+
+    @classmethod
+    def named(cls, features: Any) -> "Features":
+        """From the `features` parameter: a name, or a feature map."""
+        if isinstance(features, str):
+            check_choice("features", features, ("learned", "orientation", "pixels"))
+            if features == "pixels":
+                return cls(((_pixels, 1.0),), pixel_maps, 1.0)
+            if features == "orientation":
+                return cls(((_orientation, 1.0),), orientation_maps, 1.0)
+            features = LearnedFeatures()
+        if isinstance(features, LearnedFeatures):
+            parts = (features.transform, NETWORK_SHARE), (_orientation, 1 - NETWORK_SHARE)
+            return cls(parts, orientation_maps, 0.5, "learned")
+        function = getattr(features, "describe", getattr(features, "transform", features))
+        if not callable(function):
+            raise InputError(
+                "features must be 'learned', 'orientation', 'pixels', or a function or transformer "
+                f"from (n, 32, 32) glyphs to (n, d) rows; got {features!r}."
+            )
+        return cls(((function, 1.0),), orientation_maps, 0.5)
+
+    def describe(self, glyphs: Array) -> Array:
+        """One float32 row of unit length for each of (n, 32, 32) glyphs."""
+        columns = []
+        for function, share in self.parts:
+            rows = np.asarray(function(glyphs), np.float32)
+            if rows.shape[:1] != (len(glyphs),) or not np.isfinite(rows).all():
+                raise InputError("A feature map must give one finite row for each glyph.")
+            rows = rows.reshape(len(glyphs), np.prod(rows.shape[1:], dtype=int))
+            columns.append(rows * np.sqrt(share / (np.vecdot(rows, rows)[:, None] + 1e-20)))
+        return np.hstack(columns)
+
+
+def _orientation(glyphs: Array) -> Array:
+    return orientation_maps(glyphs, 8, [1.6])
+
+
+def _pixels(glyphs: Array) -> Array:
+    return pixel_maps(glyphs, 16, [0.7])[..., 0]
