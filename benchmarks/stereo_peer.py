@@ -21,7 +21,9 @@ def sgbm_raw(left: Array, right: Array, max_disparity: int) -> Array:
         speckleRange=2,
         mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
-    padded = (cv2.copyMakeBorder(view, 0, 0, count, 0, cv2.BORDER_REPLICATE) for view in (left, right))
+    padded = (
+        cv2.copyMakeBorder(view, 0, 0, count, 0, cv2.BORDER_REPLICATE) for view in (left, right)
+    )
     sixteenths = matcher.compute(*padded)[:, count:]
     return np.where(sixteenths < 0, np.nan, sixteenths / np.float32(16))
 

@@ -102,7 +102,9 @@ def rendered(seed: int, height: int = 300, width: int = 420) -> Scene:
             source = x + surface(source, y)
         for view, depth, column in zip(views, depths, (x, source), strict=True):
             near = np.clip(surface(column, y), 1, top - 1)
-            front = covers(column, y) & (near > depth) & (surface(column, y) == near) | (number == 0)
+            front = covers(column, y) & (near > depth) & (surface(column, y) == near) | (
+                number == 0
+            )
             view[front], depth[front] = paint(column, y)[front], near[front]
     truth, seen_by_right = (depth[::2, ::2] for depth in depths)
     centred = cv2.resize(depths[0], (width, height), interpolation=cv2.INTER_AREA)

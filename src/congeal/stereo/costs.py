@@ -41,7 +41,9 @@ def describe(colour: Array, mirrored: bool, margin: int) -> Array:
     features = np.zeros((height, _PLANES, width + 2 * margin), np.int16)
     features[:, :3, margin : margin + width] = colour.transpose(1, 0, 2)
     step = -1 if mirrored else 1
-    _describe_texture(grey, _CENSUS @ (grey.shape[1], step), LIKE_GREY, step, width, margin, features)
+    _describe_texture(
+        grey, _CENSUS @ (grey.shape[1], step), LIKE_GREY, step, width, margin, features
+    )
     return features
 
 
@@ -148,7 +150,11 @@ def _aggregate(
     margin = (length - width) // 2
     for y in range(height):
         for x in range(width):
-            mirror, here, column = width - 1 - x + lowest, y * row + x * depth, np.uint32(margin + x)
+            mirror, here, column = (
+                width - 1 - x + lowest,
+                y * row + x * depth,
+                np.uint32(margin + x),
+            )
             red, green, blue = own[y, 0, column], own[y, 1, column], own[y, 2, column]
             across, down = own[y, 3, column], own[y, 4, column]
             darker, alike, share = own[y, 5, column], own[y, 6, column], shares[0, y, x]

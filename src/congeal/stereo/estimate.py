@@ -12,10 +12,11 @@ from congeal.errors import InputError
 from congeal.stereo.holes import MAX_DISPARITIES
 from congeal.stereo.layers import match_layers
 from congeal.stereo.opaque import match_opaque
-from congeal.stereo.survey import LEAST_MATCHED_SHARE, search_range
+from congeal.stereo.survey import search_range
 from congeal.stereo.views import View, as_views
 
 MAX_LAYERS = 4
+USUAL_MATCHED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,27 @@ def disparity(
         maps = match_layers(*views, maps, lowest, highest, layers, n_jobs)
     depth = Depth(maps[0], maps[1], maps[2], lowest, highest)
     matched = (depth.valid if layers == 1 else depth.valid[0]).mean()
-    if matched < LEAST_MATCHED_SHARE:
+    if matched < USUAL_MATCHED_SHARE / layers:
         warnings.warn(
             f"Only {matched:.0%} of the pixels matched at disparities from {lowest} to {highest}. "
-            "The range may be wrong, or the views swapped or not rectified.",
+            "The range may be wrong, the views swapped or not rectified, or the scene transparent.",
             stacklevel=2,
         )
     return depth
+
+
+def _estimated_range(views: tuple[View, View], layers: int) -> tuple[int, int]:
+    width = views[0].pixels.shape[1]
+    found = search_range(*views)
+    if found is None and layers == 1:
+        raise InputError(
+            "The views have too little in common to estimate the range of disparity. "
+            "Check that they are a rectified pair, or give the range."
+        )
+    # Shrinking the views can lose a faint layer, or both of two equal ones.
+    room = 0 if layers == 1 else max(32, width // 16)
+    lowest, highest = found or (-room, room)
+    return max(lowest - room, 1 - width), min(highest + room, width - 1)
 
 
 def _whole_range(
@@ -109,11 +124,8 @@ def _whole_range(
                 f"{width}, or they would not overlap; got {value!r}."
             )
     if highest is None:
-        found = search_range(*views)
-        # A faint layer can be lost in the shrunken views that the estimate comes from.
-        room = 0 if layers == 1 else max(32, width // 16)
-        lowest = max(found[0] - room, 1 - width) if lowest is None else lowest
-        highest = min(found[1] + room, width - 1)
+        least, highest = _estimated_range(views, layers)
+        lowest = least if lowest is None else lowest
     lowest = lowest or 0
     if lowest >= highest:
         raise InputError(

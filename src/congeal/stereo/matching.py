@@ -15,7 +15,9 @@ MARGIN_ROWS = 16
 WORKING_BYTES = 1_200_000_000  # Shared by all threads.
 
 
-def search(left: Array, mirrored_right: Array, lowest: int, count: int) -> tuple[Array, Array, Array]:
+def search(
+    left: Array, mirrored_right: Array, lowest: int, count: int
+) -> tuple[Array, Array, Array]:
     """Disparity with its holes filled, its lead over rivals, and where it was measured.
 
     The views are int16 (3, h, w). Mirrored, the right view is a left view, and so one routine

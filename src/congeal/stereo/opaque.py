@@ -47,7 +47,13 @@ def _candidates(lowest: int, highest: int, coarse: Survey) -> tuple[int, int]:
 
 
 def _match_rescaled(
-    left: View, right: View, lowest: int, highest: int, slope: float, n_jobs: int | None, refine: bool
+    left: View,
+    right: View,
+    lowest: int,
+    highest: int,
+    slope: float,
+    n_jobs: int | None,
+    refine: bool,
 ) -> list[Array]:
     """Match with the right view resampled to the left one's scale, on a canvas that holds both."""
     height, width, _ = left.pixels.shape

@@ -25,7 +25,9 @@ def best_disparities(volume: Array, steps: Array, count: int, rising: Array) -> 
     prices = np.array([ROW_STEP * step, COLUMN_STEP * step, JUMP * jump], np.int16)
     index, lead = np.empty((2, height, width), np.float32)
     rows = lanes.aligned_empty(4, width, depth)
-    _follow_paths(volume, steps, prices, count, rising, rows, np.zeros(width, np.int16), index, lead)
+    _follow_paths(
+        volume, steps, prices, count, rising, rows, np.zeros(width, np.int16), index, lead
+    )
     return index, lead
 
 
@@ -88,7 +90,9 @@ def _follow_paths(
             from_left = _advance(volume, top + at, rows, here - depth, here, from_left, step, jump)
             at, edge = row - depth - at, np.uint16(steps[0, y, width - x])
             here, step, jump = leftward + at, prices[0, edge], prices[2, edge]
-            from_right = _advance(volume, top + at, rows, here + depth, here, from_right, step, jump)
+            from_right = _advance(
+                volume, top + at, rows, here + depth, here, from_right, step, jump
+            )
         for x in range(width if y else 0):
             at, edge = x * depth, np.uint16(steps[1, y, x])
             step, jump = prices[1, edge], prices[2, edge]

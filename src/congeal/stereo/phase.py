@@ -65,7 +65,9 @@ def refine(left: Array, right: Array, disparity: Array, valid: Array) -> tuple[A
     ring = np.zeros((_SIDE + 1, _MOMENTS, whole_tiles + 2 * RADIUS), _F)
     correlation = np.empty_like(guess)
     # Where a filter straddles a depth edge, the two views show it different things.
-    spread = cv2.morphologyEx(guess, cv2.MORPH_GRADIENT, np.ones((1, 2 * EDGE_RADIUS + 1), np.uint8))
+    spread = cv2.morphologyEx(
+        guess, cv2.MORPH_GRADIENT, np.ones((1, 2 * EDGE_RADIUS + 1), np.uint8)
+    )
     usable = valid & (spread < EDGE_SPREAD)
     energy = sum(response * response for response in responses)
     energy += _F(UPRIGHT) * np.square(cv2.Sobel(left, -1, 0, 1, ksize=1))
@@ -157,7 +159,9 @@ def _solve(first: float, second: float, mixed: complex, u: complex, v: complex) 
 
 
 @kernel
-def _products(a_re: Array, a_im: Array, b_re: Array, b_im: Array, weight: Array, out: Array) -> None:
+def _products(
+    a_re: Array, a_im: Array, b_re: Array, b_im: Array, weight: Array, out: Array
+) -> None:
     """`weight a conj(b)` into the two rows of `out`."""
     real, imaginary = out[0, RADIUS + 1 :], out[1, RADIUS + 1 :]
     for x in range(len(weight)):
@@ -227,11 +231,25 @@ def _phase_step(m: Array, g: Array, settings: Array) -> None:
     g0, g1, g2, g3, g4, g5 = g[0], g[1], g[2], g[3], g[4], g[5]
     for x in range(_TILE):
         lift = _F(0.5) * ridge * (m[0 * _TILE + x] + m[1 * _TILE + x]) + noise
-        l0, l1, l01 = m[0 * _TILE + x] + lift, m[1 * _TILE + x] + lift, complex(m[4 * _TILE + x], m[5 * _TILE + x])
+        l0, l1, l01 = (
+            m[0 * _TILE + x] + lift,
+            m[1 * _TILE + x] + lift,
+            complex(m[4 * _TILE + x], m[5 * _TILE + x]),
+        )
         lift = _F(0.5) * ridge * (m[2 * _TILE + x] + m[3 * _TILE + x]) + noise
-        r0, r1, r01 = m[2 * _TILE + x] + lift, m[3 * _TILE + x] + lift, complex(m[6 * _TILE + x], m[7 * _TILE + x])
-        c00, c01 = complex(m[8 * _TILE + x], m[9 * _TILE + x]), complex(m[10 * _TILE + x], m[11 * _TILE + x])
-        c10, c11 = complex(m[12 * _TILE + x], m[13 * _TILE + x]), complex(m[14 * _TILE + x], m[15 * _TILE + x])
+        r0, r1, r01 = (
+            m[2 * _TILE + x] + lift,
+            m[3 * _TILE + x] + lift,
+            complex(m[6 * _TILE + x], m[7 * _TILE + x]),
+        )
+        c00, c01 = (
+            complex(m[8 * _TILE + x], m[9 * _TILE + x]),
+            complex(m[10 * _TILE + x], m[11 * _TILE + x]),
+        )
+        c10, c11 = (
+            complex(m[12 * _TILE + x], m[13 * _TILE + x]),
+            complex(m[14 * _TILE + x], m[15 * _TILE + x]),
+        )
         # b = Cyy^-1 Cyx and a = Cxx^-1 Cxy b. The left weights are a's leading eigenvector.
         b00, b10 = _solve(r0, r1, r01, c00.conjugate(), c01.conjugate())
         b01, b11 = _solve(r0, r1, r01, c10.conjugate(), c11.conjugate())

@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.errors import InputError
 from congeal.stereo.holes import SPECKLE_AREA, without_speckles
 from congeal.stereo.matching import search
 from congeal.stereo.views import MIN_SIDE, View, with_like_tones
 
 LEAST_MATCHES = 200
-LEAST_MATCHED_SHARE = 0.2
+LEAST_MATCHED_SHARE = 0.15
 LEAST_SLOPE = 0.04  # A gentler one costs the search less accuracy than resampling would.
 RANGE_SURVEY_WIDTH = 240
 
@@ -58,8 +57,8 @@ def toned(left: View, right: View, coarse: Survey) -> tuple[View, View]:
     return with_like_tones(left, right, rows, np.array([columns, matches]))
 
 
-def search_range(left: View, right: View) -> tuple[int, int]:
-    """A range that holds the scene's disparities, found by trying half the width each way."""
+def search_range(left: View, right: View) -> tuple[int, int] | None:
+    """A range that holds the scene, from trying half the width each way; None if little matches."""
     height, width, _ = left.pixels.shape
     step = max(1, min(-(-width // RANGE_SURVEY_WIDTH), height // MIN_SIDE))
     coarse = survey(left, right, -(width // 2), width // 2, step)
@@ -70,13 +69,10 @@ def search_range(left: View, right: View) -> tuple[int, int]:
         area=max(SPECKLE_AREA, coarse.disparity.size // 400),
     )
     if large.mean() < LEAST_MATCHED_SHARE:
-        raise InputError(
-            "The views have too little in common to estimate the range of disparity. "
-            "Check that they are a rectified pair, or give the range."
-        )
+        return None
     lowest, highest = np.quantile(coarse.disparity[large], (0.0005, 0.9995))
     room = 0.15 * (highest - lowest) + 2 * step + 2  # For things too thin to survive shrinking.
-    return max(1 - width, int(np.floor(lowest - room))), min(width - 1, int(np.ceil(highest + room)))
+    return int(np.floor(lowest - room)), int(np.ceil(highest + room))
 
 
 def common_slope(coarse: Survey) -> float:

@@ -12,6 +12,7 @@ from congeal.jit import kernel
 
 LEVELS = 1024
 MIN_SIDE = 8
+MAX_SIDE = 32_000  # OpenCV resamples nothing larger than 32,767.
 _SAMPLES = 4000
 _KNOTS = np.linspace(0, LEVELS - 1, 5)
 
@@ -41,9 +42,15 @@ def _to_levels(
     offset, scale = np.float32(black), np.float32(gain)
     for y in range(height):
         for channel in range(3):
-            source, curve, row = pixels[y, :, channel % channels], tones[channel], planes[channel, y]
+            source, curve, row = (
+                pixels[y, :, channel % channels],
+                tones[channel],
+                planes[channel, y],
+            )
             for x in range(width):
-                level = min(max((source[x] - offset) * scale, np.float32(0)), np.float32(LEVELS - 1))
+                level = min(
+                    max((source[x] - offset) * scale, np.float32(0)), np.float32(LEVELS - 1)
+                )
                 row[np.uint32(width - 1 - x if mirrored else x)] = curve[np.uint32(level)]
 
 
@@ -57,6 +64,8 @@ def as_views(left: Any, right: Any) -> tuple[View, View]:
         )
     if min(images[0].shape[:2]) < MIN_SIDE:
         raise InputError(f"The views are too small: {sizes[0]}; the least is {MIN_SIDE} a side.")
+    if max(images[0].shape[:2]) > MAX_SIDE:
+        raise InputError(f"The views are too large: {sizes[0]}; the limit is {MAX_SIDE:,} a side.")
     if any(image.shape[2:] != (3,) for image in images):
         images = [image if image.ndim == 2 else to_grey(image) for image in images]
     return _view(images[0], "left"), _view(images[1], "right")
