@@ -1,10 +1,11 @@
 """Train the network that congeal ships. docs/model-card.md gives the fonts and the run.
 
-python -m scripts.train_network OUT_DIR --minutes 70 --fonts /usr/share/fonts
+python -m scripts.train_network OUT_DIR --fonts /usr/share/fonts
 """
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,19 +46,22 @@ def training_sources(folder: Path, fonts: list[Path]) -> list[Source]:
     written = cached(folder / "omniglot.npz", omniglot_shapes)
     printed = cached(folder / "fonts.npz", lambda: font_shapes(fonts))
     return [
-        *[Source(written.sample, classes=24, looseness=0.75)] * 2,
-        Source(written.compounds, classes=15, looseness=0.6),
-        *[Source(printed.sample, classes=16, looseness=1.15)] * 2,
-        Source(invented_alphabet, classes=25, looseness=0.9),
+        Source(written.sample, classes=24, looseness=0.45, wear=0.25),
+        Source(written.sample, classes=20, looseness=0.7, wear=0.9),
+        Source(written.compounds, classes=15, looseness=0.35, wear=0.2),
+        Source(printed.sample, classes=15, looseness=0.8, wear=0.4),
+        Source(printed.sample, classes=13, looseness=1.15, wear=1.0),
+        Source(invented_alphabet, classes=18, looseness=1.0, wear=0.8),
+        Source(partial(invented_alphabet, flowing=True), classes=15, looseness=0.6, wear=0.3),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=70, help="of processor time")
-    parser.add_argument("--deadline", type=float, default=80, help="minutes on the clock")
-    parser.add_argument("--rate", type=float, default=0.005)
+    parser.add_argument("--minutes", type=float, default=57, help="of processor time")
+    parser.add_argument("--deadline", type=float, default=65, help="minutes on the clock")
+    parser.add_argument("--rate", type=float, default=0.007)
     parser.add_argument("--fonts", type=Path, nargs="+", default=[Path("/usr/share/fonts")])
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)

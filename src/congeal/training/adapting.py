@@ -23,9 +23,9 @@ from congeal.training.shapes import Shapes
 from congeal.training.strokes import invented_alphabet
 
 _OWN_GLYPHS, _MOST_CLASSES = 144, 48  # In a batch.
-_REDRAWN = 0.7
+_REDRAWN, _LOOSENESS, _WEAR = 0.7, 0.8, 0.4
 # Invented letters keep the network able to tell apart symbols that have no examples.
-_INVENTED = Source(invented_alphabet, classes=16, looseness=0.9)
+_INVENTED = Source(invented_alphabet, classes=16, looseness=0.9, wear=0.7)
 _FEWEST_TO_HOLD_OUT, _MOST_HELD_OUT, _TRIALS = 5, 50, 30
 
 
@@ -131,7 +131,8 @@ def _batch(
     views = _OWN_GLYPHS // count
     rows = choose(classes, count, views, rng)
     own, redrawn = glyphs[rows], rng.random(len(rows)) < _REDRAWN
-    own[redrawn] = draw(shapes[rows[redrawn]], np.full(redrawn.sum(), 0.9), rng)
+    each = np.ones(redrawn.sum())
+    own[redrawn] = draw(shapes[rows[redrawn]], _LOOSENESS * each, _WEAR * each, rng)
     invented, invented_classes = draw_batch([_INVENTED], rng)
     own_classes = np.arange(len(rows)) // views
     return np.concatenate([own, invented]), np.concatenate([own_classes, count + invented_classes])

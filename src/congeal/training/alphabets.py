@@ -22,18 +22,21 @@ class Source:
     sample : called with (classes, views, rng); returns `views` drawings of each class in turn.
     classes : how many classes to ask for.
     looseness : how far to bend the drawings. Handwriting needs less than print.
+    wear : from 0 to 1, how much damage to do. Fine differences are learned only from clean ink.
     """
 
     sample: Callable[[int, int, np.random.Generator], Shapes]
     classes: int
     looseness: float
+    wear: float
 
 
 def draw_batch(sources: Sequence[Source], rng: np.random.Generator) -> tuple[Array, Array]:
     """Glyphs (n, 32, 32) float32, three of each class, and their classes (n,) from 0."""
     parts = [source.sample(source.classes, _VIEWS, rng) for source in sources]
-    looseness = np.repeat([source.looseness for source in sources], [len(part) for part in parts])
-    return draw(Shapes.join(parts), looseness, rng), np.arange(len(looseness)) // _VIEWS
+    settings = [(source.looseness, source.wear) for source in sources]
+    looseness, wear = np.repeat(settings, [len(part) for part in parts], axis=0).T
+    return draw(Shapes.join(parts), looseness, wear, rng), np.arange(len(wear)) // _VIEWS
 
 
 class Alphabets:
@@ -50,8 +53,8 @@ class Alphabets:
         self._alphabets = [
             [rows[same] for same in groups_of(character[rows])] for rows in groups_of(alphabet)
         ]
-        # The square root keeps a huge alphabet from crowding out the others.
-        sizes = np.sqrt([len(rows) for rows in groups_of(alphabet)])
+        # The root keeps a huge alphabet from crowding out the others.
+        sizes = np.cbrt([len(rows) for rows in groups_of(alphabet)])
         self._shares = sizes / sizes.sum()
 
     def sample(self, classes: int, views: int, rng: np.random.Generator) -> Shapes:
@@ -72,9 +75,9 @@ class Alphabets:
         base_rows = base_rows[:, : mark_rows.shape[1]]
         bases, marks = bases[base_rows.ravel()], marks[mark_rows.ravel()]
 
-        size, side = rng.uniform(0.35, 0.8), rng.uniform(0, 2 * np.pi)
+        size, side = rng.uniform(0.5, 1), rng.uniform(0, 2 * np.pi)
         way = np.array([np.cos(side), np.sin(side)])
-        offset = way * rng.uniform(0.7, 0.95) * (1 + size) * EXTENT / 2
+        offset = way * rng.uniform(0.75, 1) * (1 + size) * EXTENT / 2
         offsets = offset + rng.normal(0, 2, (len(bases), 2))
         sizes = size * np.exp(rng.normal(0, 0.12, len(bases)))
         return _overlay(bases, marks, sizes, offsets)

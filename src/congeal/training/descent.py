@@ -7,7 +7,7 @@ import torch
 from congeal.arrays import Array
 from congeal.training.network import Network
 
-_TEMPERATURE = 0.09
+_TEMPERATURE = 0.07
 _WARM_UP_STEPS = 40
 _MOMENTUM = 0.9
 

@@ -13,7 +13,7 @@ from congeal.training.shapes import EXTENT, FIELD, Shapes
 
 _SEGMENTS = 8
 _SAMPLES = 36
-_LATTICE = (np.linspace(-1, 1, 3) + 1j * np.linspace(-1, 1, 3)[:, None]).ravel()
+_ROWS = 3  # Lattice points are numbered down each column in turn.
 _SIBLINGS = 4
 _FARTHEST = 10
 _LEAST_DIFFERENCE = 7.5  # Two letters differ if some ink of one is this far from all of the other.
@@ -22,17 +22,26 @@ _LEAST_DIFFERENCE = 7.5  # Two letters differ if some ink of one is this far fro
 Letter = tuple[Array, Array, Array]
 
 
-def invented_alphabet(classes: int, views: int, rng: np.random.Generator) -> Shapes:
-    """Draw each of `classes` new letters `views` times. Most have siblings one edit away."""
-    lattice = _LATTICE + 0.13 * _complex_normal(_LATTICE.shape, rng)
-    lattice = lattice.real * rng.uniform(0.55, 1.1) + 1j * lattice.imag
-    complexity, roundness = rng.choice([3, 4, 4, 5, 5, 7]), rng.uniform(0.35, 1)
+def invented_alphabet(
+    classes: int, views: int, rng: np.random.Generator, flowing: bool = False
+) -> Shapes:
+    """Draw each of `classes` new letters `views` times. Most have siblings one edit away.
+
+    `flowing` letters are longer, and travel from left to right in humps and curls.
+    """
+    columns = 6 if flowing else 3
+    lattice = (np.arange(columns)[:, None] + 1j * np.arange(_ROWS)).ravel()
+    lattice += 0.13 * _complex_normal(lattice.shape, rng)
+    lattice = lattice.real * rng.uniform(0.75 if flowing else 0.55, 1.1) + 1j * lattice.imag
+    complexity = 8 if flowing else rng.choice([3, 4, 4, 5, 5, 6])
+    roundness = rng.uniform(0.35, 1)
     letters: list[Letter] = []
     while len(letters) < classes:
         for _ in range(classes // _SIBLINGS + 2):
-            root = _new_letter(complexity, roundness, rng)
-            letters += [root, *(_edited(root, rng) for _ in range(_SIBLINGS - 1))]
-        letters = _distinct(letters, lattice)
+            stops = _flowing_walk(columns, rng) if flowing else _free_walk(columns, rng)
+            root = _new_letter(stops, complexity, roundness, rng)
+            letters += [root, *(_edited(root, columns, rng) for _ in range(_SIBLINGS - 1))]
+        letters = _legible_and_distinct(letters, lattice)
     stops, bends, inked = (np.repeat(part, views, axis=0) for part in _stack(letters[:classes]))
     return _write(lattice, stops, bends, inked, rng)
 
@@ -45,26 +54,39 @@ def _complex_normal(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return rng.standard_normal((*shape, 2)).view(complex)[..., 0]
 
 
-def _new_letter(complexity: int, roundness: float, rng: np.random.Generator) -> Letter:
+def _free_walk(columns: int, rng: np.random.Generator) -> Array:
+    return np.cumsum(rng.integers(1, _ROWS * columns, _SEGMENTS + 1)) % (_ROWS * columns)
+
+
+def _flowing_walk(columns: int, rng: np.random.Generator) -> Array:
+    column = np.clip(np.cumsum(rng.choice([-1, 0, 0, 1, 1, 1, 1], _SEGMENTS + 1)), 0, columns - 1)
+    return _ROWS * column + np.cumsum(rng.integers(1, _ROWS, _SEGMENTS + 1)) % _ROWS
+
+
+def _new_letter(
+    stops: Array, complexity: int, roundness: float, rng: np.random.Generator
+) -> Letter:
     count = rng.integers(max(complexity - 3, 2), complexity + 1)
-    stops = np.cumsum(rng.integers(1, len(_LATTICE), _SEGMENTS + 1)) % len(_LATTICE)
     chances = rng.random((5, _SEGMENTS))
     if count > 1 and chances[4, 0] < 0.35:
-        stops[count] = stops[int(chances[4, 1] * (count - 1))]
+        stops[count] = stops[count - 2 - int(chances[4, 1] * min(count - 1, 3))]
     # A hand tends to go on curving the same way.
     way = np.cumprod(np.where(chances[0] < 0.35, -1, 1)) * (1 if chances[4, 2] < 0.5 else -1)
     bends = way * (0.55 + 1.15 * chances[1]) * (chances[2] < roundness)
     inked = (chances[3] > 0.2) & (np.arange(_SEGMENTS) < count)
     inked[0] = True
-    return stops, bends, inked
+    # An arc as tall as the letter must be shallow, or it would cross its neighbours.
+    return stops, bends * (0.75 if complexity == _SEGMENTS else 1), inked
 
 
-def _edited(letter: Letter, rng: np.random.Generator) -> Letter:
+def _edited(letter: Letter, columns: int, rng: np.random.Generator) -> Letter:
     stops, bends, inked = (part.copy() for part in letter)
     last = np.flatnonzero(inked)[-1]
     kind, at = rng.random(), rng.integers(last + 1)
     if kind < 0.45:
-        stops[rng.integers(last + 2)] = rng.integers(len(_LATTICE))
+        stop = rng.integers(last + 2)
+        column = min(max(stops[stop] // _ROWS + rng.integers(-1, 2), 0), columns - 1)
+        stops[stop] = _ROWS * column + rng.integers(_ROWS)
     elif kind < 0.7:
         bends[at] = -bends[at] if bends[at] else rng.choice([-1.4, 1.4])
     elif kind < 0.85 and at > 0:
@@ -74,15 +96,18 @@ def _edited(letter: Letter, rng: np.random.Generator) -> Letter:
     return stops, bends, inked
 
 
-def _distinct(letters: list[Letter], lattice: Array) -> list[Letter]:
+def _legible_and_distinct(letters: list[Letter], lattice: Array) -> list[Letter]:
     stops, bends, inked = _stack(letters)
     points = lattice[stops]
     curves = _curves(points, *_handles(points, bends, inked, np.zeros(bends[:, 1:].shape)))
-    fields = _centre_lines(curves, inked).distances()[:, ::2, ::2].reshape(len(letters), -1)
+    shapes = _centre_lines(curves, inked)
+    fields = shapes.distances()[:, ::2, ::2].reshape(len(letters), -1)
     on_ink = (fields < 1.5).astype(np.float32)
     stands_out = on_ink @ (fields > _LEAST_DIFFERENCE).astype(np.float32).T > 0
     repeats = np.tril(~(stands_out | stands_out.T), -1).any(axis=1)
-    return [letter for letter, is_repeat in zip(letters, repeats, strict=True) if not is_repeat]
+    # A stroke 3 pixels wide covers 0.75 of these coarse pixels a unit of length, unless it tangles.
+    is_legible = (on_ink.sum(axis=1) > 0.69 * shapes.length) & (shapes.length < 5 * EXTENT)
+    return [letters[index] for index in np.flatnonzero(is_legible & ~repeats)]
 
 
 def _write(
