@@ -10,7 +10,7 @@ from congeal.arrays import Array
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "nil", "-", "--", "–", "—", "?", ".", "<na>"}
 _TRUTH = {"true": "1", "false": "0"}
 _CURRENCY = "$€£¥₹"
-_PLAIN_SIGNS = str.maketrans("−–\xa0\u202f\u2009’", "--   '", _CURRENCY)
+_PLAIN_SIGNS = str.maketrans("−–－．，\xa0\u202f\u2009’", "---.,   '", _CURRENCY)
 _DRESSED = re.compile(r"(\()? *([+-])? *([\d.,' ]*[\d.,](?:[eE][+-]?\d+)?) *(%)? *(-)? *(\))?")
 _WITH_MARK = {
     mark: re.compile(

@@ -141,7 +141,7 @@ def _without_margins(rows: list[Row]) -> list[Row]:
         return _filled(row) <= usual / 2 and not is_header_after_corner
 
     def is_remark(row: Row) -> bool:
-        return row[1][0].startswith("#") and _filled(row) != usual
+        return row[1][0].startswith(("#", "```")) and _filled(row) != usual
 
     start = next(i for i, row in enumerate(rows) if not (is_sparse(row) or is_remark(row)))
     stop = end = len(rows)

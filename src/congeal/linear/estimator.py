@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from congeal.distributed import flatten_rows, is_dask_array
 from congeal.errors import InputError
@@ -29,7 +29,8 @@ class LinearEstimator(BaseEstimator):
             vars(self).pop(name, None)
 
     def __getattr__(self, name: str) -> Any:
-        if name in self._SOLVED and self.__sklearn_is_fitted__():
+        if name in self._SOLVED:
+            check_is_fitted(self)
             self._solve()
         return object.__getattribute__(self, name)
 

@@ -131,7 +131,7 @@ def _decompose(scatter: Scatter, n_components: float, rank: int) -> tuple[Array,
     if weakest >= EIGENSOLVER_RANGE * sums[0]:
         axes = (vectors / np.sqrt(sums)[:, None]) @ scatter.root if is_wide else vectors
         return sums, axes, residual
-    if scatter.squares is not None and EIGENSOLVER_RANGE * sums[0] < 1e3 * scatter.resolution:
+    if scatter.squares is not None and scatter.squares.trace() > 1e-3 * sums[0]:
         # The digits were lost in squaring, so an SVD could not bring them back.
         sums[sums < scatter.width * np.finfo(float).eps * sums[0]] = 0
         return sums, vectors, residual

@@ -1,6 +1,6 @@
 """Reduce rows to a `Scatter` in one pass, in memory that does not grow with their number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, Literal
 
@@ -15,10 +15,10 @@ from congeal.parallel import chunk_slices, map_in_order
 Arithmetic = Literal["single", "double", "root"]
 
 # Eigenvalues above this share of the largest column's scatter keep about 5 and 9 digits.
-_RESOLUTION = {"single": 1e-2, "double": 1e-7}
+_RESOLUTION = {"single": 1e-3, "double": 1e-7}
 # Bytes less 128 have products of at most 2^14, so float32 adds 2^10 of them with no rounding.
 _EXACT_BYTE_ROWS = 1024
-_BLOCKS_A_RUN = 8
+_BLOCKS_A_RUN = 16
 # Past this width, a matrix for each thread costs too much memory, and BLAS threads well alone.
 _WIDEST_FOR_THREADS = 1536
 
@@ -73,7 +73,7 @@ def _summarise_run(views: Sequence[Any], weights: Array | None, arithmetic: Arit
     if size == _EXACT_BYTE_ROWS and all(view.dtype == np.uint8 for view in views):
         return _squared(views, np.full(width, 128, np.float32), size, resolution=0.0)
     dtype = np.float32 if arithmetic == "single" else _double(views)
-    scatter = _squared(views, _rough_mean(views, dtype), size, _RESOLUTION[arithmetic])
+    scatter = _squared(views, _origin(views, dtype), size, _RESOLUTION[arithmetic])
     if arithmetic == "single" and not 1e-20 < scatter.diagonal().max() < np.inf:
         return _summarise_run(views, None, "double")  # The squares left the range of float32.
     return scatter
@@ -83,34 +83,44 @@ def _double(views: Sequence[Any]) -> Any:
     return np.complex128 if any(view.dtype.kind == "c" for view in views) else np.float64
 
 
-def _rough_mean(views: Sequence[Any], dtype: Any) -> Array:
-    """A point near the mean, equal to it in constant columns so that their scatter is exactly 0."""
-    step = max(1, views[0].shape[0] // 32)
+def _origin(views: Sequence[Any], dtype: Any) -> Array:
+    """A point near the mean: 0 if that is near enough, and exact in every constant column."""
+    step = max(1, views[0].shape[0] // 64)
     sample = np.hstack([dense(view[::step]) for view in views], dtype=dtype)
-    return sample[0] + (sample - sample[0]).mean(axis=0)
+    steps = sample - sample[0]
+    mean = sample[0] + steps.mean(axis=0)
+    return np.zeros_like(mean) if (np.abs(mean) <= 2 * steps.std(axis=0)).all() else mean
+
+
+def _blocks(views: Sequence[Any], origin: Array, size: int) -> Iterator[Array]:
+    """The rows less `origin`, in its dtype, copied only where they must be."""
+    first, parts = views[0], chunk_slices(views[0].shape[0], size)
+    is_alone = len(views) == 1 and isinstance(first, np.ndarray) and first.dtype == origin.dtype
+    if is_alone and first.flags.c_contiguous and not origin.any():
+        yield from (first[part] for part in parts)
+        return
+    buffer = np.empty((parts[0].stop, len(origin)), origin.dtype)
+    for part in parts:
+        block = buffer[: part.stop - part.start]
+        np.concatenate([dense(view[part]) for view in views], axis=1, out=block)
+        block -= origin
+        yield block
 
 
 def _squared(views: Sequence[Any], origin: Array, size: int, resolution: float) -> Scatter:
     count, width, double = views[0].shape[0], len(origin), _double(views)
-    buffer = np.empty((min(size, count), width), origin.dtype)
-    ones = np.ones(len(buffer), origin.dtype)
     total, squares = np.zeros(width, double), np.zeros((width, width), double)
-    for part in chunk_slices(count, size):
-        block = buffer[: part.stop - part.start]
-        np.concatenate([dense(view[part]) for view in views], axis=1, out=block)
-        block -= origin
-        total += ones[: len(block)] @ block
+    for block in _blocks(views, origin, size):
+        total += np.ones(len(block), block.dtype) @ block
         squares += block.conj().T @ block
+    resolution *= float(squares.diagonal().real.max())
     # In this order both terms are whole numbers for bytes, so their difference is exact.
     squares *= count
-    squares -= np.outer(total.conj(), total)
+    for part in chunk_slices(width, 128):
+        squares[part] -= np.outer(total[part].conj(), total)
     squares /= count
-    return Scatter(
-        *(count, float(count), float(count), origin.astype(double), total / count),
-        np.empty((0, width), double),
-        squares,
-        float(resolution * squares.diagonal().real.max()),
-    )
+    totals = (count, float(count), float(count), origin.astype(double), total / count)
+    return Scatter(*totals, np.empty((0, width), double), squares, resolution)
 
 
 def _centred(
