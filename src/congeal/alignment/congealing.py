@@ -17,12 +17,13 @@ from congeal.alignment.trust import ALIGNED, MISMATCH, Standard
 from congeal.arrays import Array
 from congeal.errors import InputError, check_choice
 from congeal.geometry.motions import GENERATOR_COUNTS, centring, uprightness
-from congeal.parallel import map_chunks, report_progress
+from congeal.parallel import map_chunks
 
 OBJECTIVES = ("auto", "entropy", "least_squares")
 _FOUNDERS = 24  # How many images make the first mean.
-_ROUNDS = 3
-_SWEEPS = 4
+_PIONEERS = 128  # How many improve it, before all follow.
+_ROUNDS = 4
+_SWEEPS = 3
 _ENTROPY_SWEEPS = 25
 
 
@@ -38,15 +39,19 @@ class Reference:
     Attributes
     ----------
     mean : float32 (channels, h, w), standardised, at the frame's finest level.
+    mean_noise : the variance of its noise.
     upright : how much the set agrees on which way is up, from 0 to 1.
+    is_tricky : whether every image needs the wide search.
     mean_ink : float32 (h * w,) at the frame's ink level, or None under least squares.
     """
 
     frame: Frame
     motion: str
     mean: Array
+    mean_noise: float
     upright: float
     standard: Standard
+    is_tricky: bool
     mean_ink: Array | None
     dark_ink: bool
 
@@ -57,10 +62,10 @@ class Reference:
 
     def align(self, pyramids: Pyramids, images: Array) -> tuple[Array, Array]:
         """The fits and statuses of some images of a batch, each on its own."""
-        fits = self._funnel.align(pyramids, images)
-        doubtful = self.standard.deserves_another_search(fits, self.frame)
+        fits = self._funnel.align(pyramids, new_fits(images, self.frame.channels), False)
+        doubtful = self.standard.deserves_another_search(fits, self.frame) | self.is_tricky
         if doubtful.any():
-            fits[doubtful] = self._funnel.align(pyramids, images[doubtful], True, fits[doubtful])
+            fits[doubtful] = self._funnel.align(pyramids, fits[doubtful], True)
         status = self.standard.judge(fits, self.frame)
         if self.mean_ink is not None:
             inks = ink.as_ink(pyramids.sharp, self.dark_ink)
@@ -72,7 +77,9 @@ class Reference:
 
     @cached_property
     def _funnel(self) -> Funnel:
-        return Funnel(self.frame, self.motion, self.mean, self.frame.levels[0], self.upright)
+        return Funnel(
+            self.frame, self.motion, self.mean, self.frame.levels[0], self.upright, self.mean_noise
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -108,17 +115,24 @@ def congeal_batch(
     """
     run = _Run(frame, pyramids, motion, n_jobs)
     run.found()
+    some = _spread(run.images, _PIONEERS)
     for done in range(_ROUNDS):
-        before = run.standard.scatter
-        run.search()
-        report_progress("Congealing", done + 1, _ROUNDS)
-        if run.standard.holds_copies and (run.status == ALIGNED).mean() > 0.8:
+        before = run.standard.scatter, run.upright
+        if run.search(some):
+            continue
+        if run.standard.holds_copies and (run.status != MISMATCH).mean() > 0.8:
+            # Weakly held copies feel the noise in a mean of few.
+            for _ in range(_SWEEPS * int(np.median(run.fits["uncertainty"]) > 0.08)):
+                run.sweep()
             break
         for _ in range(_SWEEPS):
             run.sweep()
-        if done and run.standard.scatter > 0.97 * before:
+        if done and run.standard.scatter > 0.95 * before[0] and run.upright > before[1] - 0.1:
             break
-    report_progress("Congealing", _ROUNDS, _ROUNDS)
+    if len(some) < len(run.images):
+        run.search(run.images)
+        if not run.standard.holds_copies:
+            run.sweep()
 
     dark = ink.ink_is_dark(pyramids.sharp[:256])
     inks = None
@@ -127,9 +141,24 @@ def congeal_batch(
     if inks is not None and (objective == "entropy" or ink.is_ink_on_paper(inks[run.images[:256]])):
         mean_ink, history = run.lower_entropy(inks)
     else:
-        mean_ink, history = None, [run.variance(fits) for fits in run.stages]
-    reference = Reference(frame, motion, run.mean(), run.upright, run.standard, mean_ink, dark)
+        mean_ink, history = None, [run.variance(fits) for fits in [run.unmoved(), *run.stages]]
+    reference = Reference(
+        frame,
+        motion,
+        run.mean(),
+        run.mean_noise(),
+        run.upright,
+        run.standard,
+        run.is_tricky,
+        mean_ink,
+        dark,
+    )
     return Congealed(reference, run.fits, run.status, np.array(history))
+
+
+def _spread(images: Array, count: int) -> Array:
+    """At most `count` of the images, from all over the batch."""
+    return np.sort(np.random.default_rng(0).permutation(images)[:count])
 
 
 class _Run:
@@ -138,41 +167,47 @@ class _Run:
     def __init__(self, frame: Frame, pyramids: Pyramids, motion: str, n_jobs: int | None) -> None:
         self.frame, self.pyramids, self.motion, self.n_jobs = frame, pyramids, motion, n_jobs
         self.images = np.flatnonzero(~pyramids.blank)
-        self.stages = [new_fits(self.images, frame.channels)]
-        self.upright = 1.0
+        self.stages: list[Array] = []
+        self.upright, self.is_tricky = 1.0, False
 
     def found(self) -> None:
         """Align a few images to the most typical one."""
         levels = self.frame.levels
-        founders = self.images[np.linspace(0, len(self.images) - 1, _FOUNDERS).astype(int)]
         seed = self._most_typical()
         level = levels[min(len(levels) // 3, 1)]
         motion = "affine" if self.motion == "elastic" else self.motion
-        funnel = Funnel(self.frame, motion, self.pyramids.levels[level][seed], level, 1.0)
-        founders = np.union1d(founders, seed)
-        fits = self._each(lambda part: funnel.align(self.pyramids, founders[part]), len(founders))
+        funnel = Funnel(self.frame, motion, self.pyramids.levels[level][seed], level, 1.0, 0.0)
+        founders = np.union1d(_spread(self.images, _FOUNDERS), seed)
+        fits = new_fits(founders, self.frame.channels)
+        self._align(funnel, fits, np.ones(len(fits), bool), wide=False)
         others = fits[founders != seed] if len(fits) > 2 else fits
         self.fits, self.standard = fits, Standard.of(others)
         self.status = self.standard.judge(fits, self.frame)
         self._recentre()
 
-    def search(self) -> None:
-        """Send every image down the funnel, and the doubtful ones down again from more starts."""
-        funnel, pyramids, images = self._funnel(), self.pyramids, self.images
-        earlier = new_fits(images, self.frame.channels)
-        earlier[np.searchsorted(images, self.fits["image"])] = self.fits
-        fits = self._each(
-            lambda part: funnel.align(pyramids, images[part], False, earlier[part]), len(images)
+    def search(self, images: Array) -> bool:
+        """Send images down the funnel, and doubtful ones again from more starts.
+
+        True if that found so many better poses that the mean cannot have been right.
+        """
+        funnel, fits = self._funnel(), new_fits(images, self.frame.channels)
+        fits[np.isin(images, self.fits["image"])] = self.fits[np.isin(self.fits["image"], images)]
+        self._align(funnel, fits, np.ones(len(fits), bool), wide=False)
+        standard, first = Standard.of(fits), fits["matrix"].copy()
+        doubtful = standard.deserves_another_search(fits, self.frame) | self.is_tricky
+        self._align(funnel, fits, doubtful, wide=True)
+        has_moved = np.abs(fits["matrix"] - first).max(axis=(1, 2)) > 0.05
+        is_better = has_moved & (standard.judge(fits, self.frame) == ALIGNED)
+        is_new = (
+            not self.is_tricky
+            and standard.holds_copies
+            and is_better.sum() > max(2, len(fits) / 25)
         )
-        doubtful = np.flatnonzero(Standard.of(fits).deserves_another_search(fits, self.frame))
-        if len(doubtful):
-            fits[doubtful] = self._each(
-                lambda part: funnel.align(
-                    pyramids, images[doubtful[part]], True, fits[doubtful[part]]
-                ),
-                len(doubtful),
-            )
+        if is_new:  # A repeating pattern: wrong poses then fit too well to look doubtful.
+            self.is_tricky = True
+            self._align(funnel, fits, ~doubtful, wide=True)
         self._accept(fits)
+        return bool(is_new)
 
     def sweep(self) -> None:
         """Remake the mean and let every image follow it."""
@@ -186,10 +221,7 @@ class _Run:
         descent = ink.EntropyDescent(self.frame, self.motion, self.upright, inks, self.fits)
         members = self._members()
         shares = (members / members.sum()).astype(np.float32)
-        history = [
-            ink.entropy(shares @ np.fmax(descent.probe.sample(inks, fits), 0))
-            for fits in self.stages[:-1]
-        ]
+        history = [ink.entropy(np.fmax(descent.probe.sample(inks, self.unmoved()), 0).mean(axis=0))]
         has_settled = False
         for done in range(_ENTROPY_SWEEPS + 1):
             aligned = descent.aligned()
@@ -201,14 +233,17 @@ class _Run:
             self._recentre()
         return mean, history
 
+    def unmoved(self) -> Array:
+        """Fits that leave the members of the mean as they came."""
+        return new_fits(self.fits["image"][self._members()], self.frame.channels)
+
     def variance(self, fits: Array) -> float:
         """The share of the images' variance that their mean leaves unexplained, under some fits."""
         level = self.frame.levels[-2:][0]
         probe = Probe.at(
             self.frame, level, self.frame.points(level), self.motion == "elastic", -0.5
         )
-        fits = fits[self._members()][:128]
-        samples = probe.sample(self.pyramids.levels[level], fits)
+        samples = probe.sample(self.pyramids.levels[level], fits[:_PIONEERS])
         seen = np.isfinite(samples)
         samples[~seen] = 0
         explained = (samples.sum(axis=0) ** 2 / np.maximum(seen.sum(axis=0), 1)).sum()
@@ -222,8 +257,26 @@ class _Run:
             self.frame, level, self.pyramids.levels[level], fits, elastic, self.n_jobs
         )
 
+    def mean_noise(self) -> float:
+        """The variance of the noise that is left in the mean."""
+        return self.standard.noise / int(self._members().sum())
+
     def _funnel(self) -> Funnel:
-        return Funnel(self.frame, self.motion, self.mean(), self.frame.levels[0], self.upright)
+        return Funnel(
+            self.frame,
+            self.motion,
+            self.mean(),
+            self.frame.levels[0],
+            self.upright,
+            self.mean_noise(),
+        )
+
+    def _align(self, funnel: Funnel, fits: Array, chosen: Array, wide: bool) -> None:
+        if chosen.any():
+            earlier = fits[chosen]
+            fits[chosen] = self._each(
+                lambda part: funnel.align(self.pyramids, earlier[part], wide), len(earlier)
+            )
 
     def _each(self, function: Callable[[slice], Array], count: int) -> Array:
         parts = map_chunks(function, count, chunk_size(self.frame), self.n_jobs)
@@ -241,7 +294,7 @@ class _Run:
         self.fits, self.standard = fits, Standard.of(fits)
         self.status = self.standard.judge(fits, self.frame, members)
         self._recentre()
-        self.stages.append(fits.copy())
+        self.stages.append(fits[self._members()][:_PIONEERS])
 
     def _recentre(self) -> None:
         """Take out the average warp, which the objective alone would let drift and shrink."""
@@ -249,11 +302,11 @@ class _Run:
         matrices[:] = matrices @ centring(matrices[members])
         matrices /= matrices[:, 2:, 2:].copy()
         self.fits["bend"] -= self.fits["bend"][members].mean(axis=0)
-        self.upright = uprightness(matrices[members]) ** 2
+        self.upright = uprightness(matrices[members])
 
     def _most_typical(self) -> int:
         """The image most like the more similar half of the others, as they lie."""
-        some = self.images[:: -(-len(self.images) // 256)]
+        some = _spread(self.images, 256)
         thumbnails = np.nan_to_num(self.pyramids.levels[self.frame.levels[-1]][some])
         thumbnails = thumbnails.reshape(len(some), -1)
         thumbnails /= np.linalg.norm(thumbnails, axis=1, keepdims=True) + 1e-9

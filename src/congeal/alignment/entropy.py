@@ -13,7 +13,7 @@ from congeal.alignment.templates import Probe, prior_precision, reach
 from congeal.arrays import Array
 from congeal.geometry.motions import GENERATOR_COUNTS
 
-_SOFTENING = 0.02  # Keeps L finite where every image agrees.
+_SOFTENING = 0.01  # Keeps L finite where every image agrees.
 _PRIOR_SHARE = 1 / 3000  # The prior's weight, for each pixel of the frame.
 _SETTLED = 0.02  # Pixels.
 

@@ -1,6 +1,5 @@
 """Carry images from any pose down to a mean: many starts on a blurred copy, then ever fewer."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +8,13 @@ from congeal.alignment.frame import Frame
 from congeal.alignment.pyramids import Pyramids, halved
 from congeal.alignment.search import PoseSearch
 from congeal.alignment.templates import Template, new_fits
+from congeal.alignment.trust import difference
 from congeal.arrays import Array
 from congeal.geometry.motions import GENERATOR_COUNTS, turn_angles
 
 _CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
 _MISFIT_FLOOR = 0.03  # Below this, misfit is mostly the error of interpolation.
-_TIE = 0.03
+_TIE = 0.05
 _DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
 
 
@@ -22,20 +22,21 @@ class Funnel:
     """Least-squares alignment to a standardised mean, (channels, h, w), given at `level`.
 
     `upright` runs from 1, where a large turn needs strong evidence, to 0, where any is free.
+    `noise` is the variance of the mean's own noise.
     """
 
-    def __init__(self, frame: Frame, motion: str, mean: Array, level: int, upright: float) -> None:
-        self.frame, self.motion, self.upright = frame, motion, upright
+    def __init__(
+        self, frame: Frame, motion: str, mean: Array, level: int, upright: float, noise: float
+    ) -> None:
+        self.frame, self.motion, self.upright, self.noise = frame, motion, upright, noise
         self.means = {level: mean}
-        has_gaps = bool(np.isnan(mean).any())
         for coarser in range(level + 1, frame.levels.stop):
-            self.means[coarser] = np.stack([halved(p, has_gaps) for p in self.means[coarser - 1]])
+            self.means[coarser] = halved(self.means[coarser - 1])
         self._templates: dict[tuple[int, str], Template] = {}
 
-    def align(
-        self, pyramids: Pyramids, images: Array, wide: bool = False, earlier: Array | None = None
-    ) -> Array:
-        """Fits for some images of a batch. Their `earlier` fits compete with new starts."""
+    def align(self, pyramids: Pyramids, earlier: Array, wide: bool) -> Array:
+        """New fits, from the `earlier` ones, in rising order of image, and a search for others."""
+        images = earlier["image"]
         search = self._wide_search if wide else self._search
         poses, scores = search.best(pyramids.levels, images, 16 if wide else 5)
         is_promising = scores >= scores[:, :1] - (0.5 if wide else 0.2) * np.abs(scores[:, :1])
@@ -44,11 +45,11 @@ class Funnel:
         )
         starts["matrix"] = poses[is_promising]
         unmoved = new_fits(images, self.frame.channels)
-        if earlier is not None:
-            unmoved["matrix"] = earlier["matrix"]
+        unmoved["matrix"] = earlier["matrix"]
         fits = np.concatenate([starts, unmoved])
+        fits["noise"] = pyramids.noise[fits["image"]]
 
-        levels = sorted(self.means, reverse=True)
+        levels = list(range(search.level, min(self.means) - 1, -1))
         for level in levels:
             is_last = level == levels[-1]
             self._template(level, bending=False).refine(
@@ -56,11 +57,10 @@ class Funnel:
             )
             margin = _TIE if is_last else (0.5 if wide else 0.3) if level == levels[0] else 0.15
             fits, is_best = self._contenders(fits, margin, level)
-        best = _with_rivals(fits, is_best)[np.argsort(np.argsort(images))]
+        best = _with_rivals(fits, is_best)
         if self.motion == "elastic":
             for level in levels[1:] or levels:
                 self._template(level).refine(pyramids.levels, best, *self._effort(level, wide))
-        best["noise"] = pyramids.noise[images]
         return best
 
     def polish(self, pyramids: Pyramids, fits: Array) -> Array:
@@ -81,7 +81,8 @@ class Funnel:
         ):
             motion = "affine"
         if (level, motion) not in self._templates:
-            template = Template(self.frame, level, self.means[level], motion, self.upright)
+            noise = self.noise if level == self.frame.levels[0] else 0
+            template = Template(self.frame, level, self.means[level], motion, self.upright, noise)
             self._templates[level, motion] = template
         return self._templates[level, motion]
 
@@ -96,33 +97,36 @@ class Funnel:
         return PoseSearch(self.frame, self.means, GENERATOR_COUNTS[self.motion], self.upright, True)
 
     def _contenders(self, fits: Array, margin: float, level: int) -> tuple[Array, Array]:
-        """Each image's best fit, then its distinct ones within `margin` of that; and which is best."""
-        matrices, misfit = fits["matrix"], fits["misfit"]
-        with np.errstate(all="ignore"):
-            linear = matrices[:, :2, :2]
-            area = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
-            distortion = np.log(area) ** 2 + 2 * ((linear**2).sum(axis=(1, 2)) / area - 2)
-            oddity = 0.15 * distortion + 0.25 * self.upright * (1 - np.cos(turn_angles(matrices)))
-            evidence = np.log(misfit + _MISFIT_FLOOR) - 0.7 * np.log(fits["overlap"])
-            # Between copies the pixels decide; between different things the likelier pose does.
-            cost = evidence + oddity * np.clip(4 * misfit, 0.1, 1)
-        cost = np.where((fits["gain"] > 0) & np.isfinite(cost), cost, 1e9)
+        """Each image's best fit, then any distinct one nearly as good; and which are the best."""
+        evidence, cost = _costs(fits, self.upright)
         order = np.lexsort([cost, fits["image"]])
-        fits, cost, evidence = fits[order], cost[order], evidence[order]
-        is_best = np.r_[True, fits["image"][1:] != fits["image"][:-1]]
+        images, cost, evidence = fits["image"][order], cost[order], evidence[order]
+        is_best = np.r_[True, images[1:] != images[:-1]]
         leader = np.flatnonzero(is_best)[np.cumsum(is_best) - 1]
-        keep = (
-            (evidence <= evidence[leader] + margin)
-            & (cost <= cost[leader] + margin + 0.06)
-            & (cost < 1e9)
-        )
-        corners = (fits["matrix"] @ _CORNERS)[:, :2]
+        keep = (evidence < evidence[leader] + margin) & (cost < cost[leader] + margin + 0.1)
+        corners = (fits["matrix"] @ _CORNERS)[order, :2].reshape(-1, 8)
         apart = max(0.5 * 2**level / self.frame.side, _DISTINCT)
         for lag in range(1, (np.arange(len(fits)) - leader).max() + 1):
-            is_near = np.abs(corners[lag:] - corners[:-lag]).max(axis=(1, 2)) < apart
+            is_near = np.abs(corners[lag:] - corners[:-lag]).max(axis=1) < apart
             keep[lag:] &= ~(is_near & (leader[lag:] == leader[:-lag]))
         keep |= is_best
-        return fits[keep], is_best[keep]
+        return fits.take(order[keep]), is_best[keep]
+
+
+def _costs(fits: Array, upright: float) -> tuple[Array, Array]:
+    """How badly each fit explains the pixels, and that plus how unlikely its pose is."""
+    linear = fits["matrix"][:, :2, :2]
+    with np.errstate(all="ignore"):
+        area = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
+        distortion = np.log(area) ** 2 + 2 * ((linear**2).sum(axis=(1, 2)) / area - 2)
+        oddity = 0.15 * distortion + 0.4 * upright * (1 - np.cos(turn_angles(linear)))
+        evidence = np.log(fits["misfit"] + _MISFIT_FLOOR) + (1 - fits["overlap"]) ** 2
+        # Between copies the pixels decide; between different things the likelier pose does.
+        closest = np.full(fits["image"].max() + 1, np.inf)
+        np.fmin.at(closest, fits["image"], difference(fits))
+        cost = evidence + oddity * np.clip(closest[fits["image"]], 0.15, 1)
+    is_usable = (fits["gain"] > 0) & np.isfinite(cost)
+    return np.where(is_usable, evidence, np.inf), np.where(is_usable, cost, np.inf)
 
 
 def _with_rivals(fits: Array, is_best: Array) -> Array:

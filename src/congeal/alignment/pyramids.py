@@ -1,15 +1,14 @@
 """Images made ready to align: in the frame, standardised, and at every level of detail."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from congeal.alignment.frame import Frame
 from congeal.arrays import Array
 from congeal.geometry.warping import warp_image
 from congeal.images import to_grey
+from congeal.jit import kernel
 
 # Smoothing by (1, 2, 1) / 4 keeps 0.141 of white noise's variance and takes away a part with 0.641.
 _NOISE_KEPT_FOR_REMOVED = 0.141 / 0.641
@@ -21,10 +20,11 @@ class Pyramids:
 
     Attributes
     ----------
-    levels : for each of the frame's levels, float32 (n, channels, h, w), smoothed.
+    levels : for each of the frame's levels, float32 (n, channels, h, w). The finest is smoothed
+        too: interpolation blurs noise most between pixels, and would pull a sharp fit there.
     sharp : float32 (n, 1, h, w). Grey and unsmoothed, at the frame's ink level.
     noise : (n,). The variance of the finest level that its grain would explain if it were noise.
-    blank : (n,) bool. Whether an image is flat, and so was left at zero.
+    blank : (n,) bool. Whether an image is flat.
     """
 
     levels: dict[int, Array]
@@ -34,61 +34,28 @@ class Pyramids:
 
     @classmethod
     def empty(cls, frame: Frame, count: int) -> "Pyramids":
-        """Room for `count` images, all blank until they are `put`."""
+        """Room for `count` images, to be filled by `put`."""
         levels = {
-            level: np.zeros((count, frame.channels, *frame.shape(level)), np.float32)
+            level: np.empty((count, frame.channels, *frame.shape(level)), np.float32)
             for level in frame.levels
         }
-        sharp = np.zeros((count, 1, *frame.shape(frame.ink_level)), np.float32)
-        return cls(levels, sharp, np.zeros(count), np.ones(count, bool))
+        sharp = np.empty((count, 1, *frame.shape(frame.ink_level)), np.float32)
+        return cls(levels, sharp, np.empty(count), np.empty(count, bool))
 
-    def put(self, index: int, frame: Frame, image: Array, mask: Array | None) -> None:
-        """Store one checked image, of any size and dtype."""
-        planes = _planes(image, frame, mask)
-        has_gaps = mask is not None or image.shape[:2] != frame.shape()
-        if not _standardise(planes, has_gaps):
-            return
-        self.blank[index] = False
-        finest, ink_level = frame.levels[0], frame.ink_level
-        for channel, plane in enumerate(planes):
-            plane = halved(plane, has_gaps, finest)
-            self.sharp[index, 0] += halved(plane, has_gaps, ink_level - finest) / len(planes)
-            smooth = _filtered(_smoothed, plane, has_gaps)
-            pair: Sequence[Array] = (plane, smooth)
-            if has_gaps:
-                known = np.isfinite(plane - smooth)
-                pair = (plane[known], smooth[known])
-            grain = cv2.norm(*pair, cv2.NORM_L2SQR) / max(pair[0].size, 1)
-            self.noise[index] += _NOISE_KEPT_FOR_REMOVED * grain / len(planes)
-            for level, stack in self.levels.items():
-                smooth = halved(smooth, has_gaps, int(level > finest))
-                stack[index, channel] = smooth
+    def put(self, rows: slice, frame: Frame, planes: Array) -> None:
+        """Store float32 (n, channels, h, w) images of the frame's size, overwriting `planes`."""
+        _standardise(planes.reshape(len(planes), frame.channels, -1), self.blank[rows])
+        planes = halved(planes, frame.levels[0])
+        self.sharp[rows, 0] = halved(planes, frame.ink_level - frame.levels[0]).mean(axis=1)
+        smooth = blurred(planes)
+        _grain(planes.reshape(len(planes), -1), smooth.reshape(len(planes), -1), self.noise[rows])
+        for level, stack in self.levels.items():
+            stack[rows] = smooth = halved(smooth, int(level > frame.levels[0]))
 
 
-def halved(plane: Array, has_gaps: bool, times: int = 1) -> Array:
-    """The plane `times` levels further up its pyramid."""
-    for _ in range(times):
-        plane = _filtered(cv2.pyrDown, plane, has_gaps)
-    return plane
-
-
-def _smoothed(plane: Array) -> Array:
-    """Interpolation blurs noise most between pixels, and would pull an unsmoothed fit there."""
-    return cv2.GaussianBlur(plane, (3, 3), 0)
-
-
-def _filtered(blur: Callable[[Array], Array], plane: Array, has_gaps: bool) -> Array:
-    """Blur the known pixels alone, so that gaps neither grow nor leak into their surroundings."""
-    if not has_gaps:
-        return blur(plane)
-    known = np.isfinite(plane)
-    share = blur(known.astype(np.float32))
-    return blur(np.where(known, plane, 0)) / np.where(share > 0.6, share, np.nan)
-
-
-def _planes(image: Array, frame: Frame, mask: Array | None) -> Array:
-    """A new float32 (channels, h, w) array in the frame."""
-    if not np.can_cast(image.dtype, np.float32):
+def in_frame(image: Array, mask: Array | None, frame: Frame) -> Array:
+    """One checked image of any size and dtype as (channels, h, w), with NaN where unknown."""
+    if image.dtype.itemsize > 2 and image.dtype != np.float32:
         image = image - np.float64(image.min())  # Else float32 could not hold a faint pattern.
         image /= image.max() or 1
     pixels = with_channels(image, frame.channels)
@@ -96,7 +63,7 @@ def _planes(image: Array, frame: Frame, mask: Array | None) -> Array:
         pixels = np.where(mask[..., None], pixels, np.float32(np.nan))
     if image.shape[:2] != frame.shape():
         pixels = warp_image(pixels, frame.placement(image.shape[:2]), frame.shape(), fill=np.nan)
-    return pixels.transpose(2, 0, 1).copy()
+    return pixels.transpose(2, 0, 1)
 
 
 def with_channels(image: Array, channels: int) -> Array:
@@ -107,16 +74,93 @@ def with_channels(image: Array, channels: int) -> Array:
     return grey if channels == 1 else grey.repeat(channels, axis=2)
 
 
-def _standardise(planes: Array, has_gaps: bool) -> bool:
-    """In place. False if there is nothing to see."""
-    variance = 0.0
-    for plane in planes:
-        known = np.isfinite(plane).view(np.uint8) if has_gaps else None
-        mean, deviation = (value.item() for value in cv2.meanStdDev(plane, mask=known))
-        plane -= mean
-        if deviation > 1e-6 * abs(mean):  # More than the rounding of a flat image.
-            variance += deviation**2 / len(planes)
-    if not 1e-70 < variance < np.inf:
-        return False
-    planes *= variance**-0.5
-    return True
+def halved(planes: Array, times: int = 1) -> Array:
+    """Float32 (..., h, w) planes, `times` levels further up their pyramids."""
+    for _ in range(times):
+        planes = blurred(planes, halve=True)
+    return planes
+
+
+def blurred(planes: Array, halve: bool = False) -> Array:
+    """Smoothed, from the known pixels alone, so that gaps neither grow nor leak.
+
+    OpenCV would take one small image at a time, and the calls would cost more than the work.
+    """
+    stack = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
+    shape = [(size + halve) >> halve for size in planes.shape[-2:]]
+    result = np.empty((len(stack), *shape), np.float32)
+    _binomial(stack, halve, result)
+    if np.isnan(result.min()):
+        known, share = np.isfinite(stack), np.empty_like(result)
+        _binomial(np.where(known, stack, 0), halve, result)
+        _binomial(known.astype(np.float32), halve, share)
+        result /= np.where(share > 0.6, share, np.nan)
+    return result.reshape(*planes.shape[:-2], *shape)
+
+
+@kernel
+def _binomial(planes: Array, halve: bool, out: Array) -> None:
+    """Filter both ways by (1, 2, 1), or by (1, 4, 6, 4, 1) keeping every second pixel."""
+    height, width = planes.shape[1:]
+    padded = np.empty(width + 5, np.float32)
+    line, two, four, six = padded[2:], np.float32(2), np.float32(4), np.float32(6)
+    for index in range(len(planes)):
+        plane = planes[index]
+        for row in range(out.shape[1]):
+            y, result = 2 * row if halve else row, out[index, row]
+            above, level, below = plane[max(y - 1, 0)], plane[y], plane[min(y + 1, height - 1)]
+            if halve:
+                top, bottom = plane[max(y - 2, 0)], plane[min(y + 2, height - 1)]
+                for x in range(width):
+                    line[x] = top[x] + four * (above[x] + below[x]) + six * level[x] + bottom[x]
+            else:
+                for x in range(width):
+                    line[x] = above[x] + two * level[x] + below[x]
+            padded[0] = padded[1] = line[0]
+            line[width] = line[width + 1] = line[width - 1]
+            if halve:
+                for x in range(result.size):
+                    sides = padded[2 * x] + four * (padded[2 * x + 1] + padded[2 * x + 3])
+                    result[x] = (sides + six * padded[2 * x + 2] + padded[2 * x + 4]) / np.float32(
+                        256
+                    )
+            else:
+                for x in range(width):
+                    result[x] = (padded[x + 1] + two * padded[x + 2] + padded[x + 3]) / np.float32(
+                        16
+                    )
+
+
+@kernel
+def _standardise(images: Array, blank: Array) -> None:
+    """Centre each channel of (n, channels, pixels), and scale each image to deviation 1."""
+    for index in range(len(images)):
+        variance = 0.0
+        for channel in range(images.shape[1]):
+            values, count, total, squares = images[index, channel], 1e-9, 0.0, 0.0
+            for i in range(values.size):
+                count += 1.0 if values[i] == values[i] else 0.0
+                total += values[i] if values[i] == values[i] else 0.0
+            mean = np.float32(total / count)
+            for i in range(values.size):
+                values[i] -= mean
+                squares += np.float64(values[i]) ** 2 if values[i] == values[i] else 0.0
+            if squares / count > (1e-6 * mean) ** 2:  # More than the rounding of a flat image.
+                variance += squares / count / images.shape[1]
+        blank[index] = not 1e-70 < variance < np.inf
+        factor = np.float32(0 if blank[index] else variance**-0.5)
+        values = images[index].reshape(-1)
+        for i in range(values.size):
+            values[i] *= factor
+
+
+@kernel
+def _grain(sharp: Array, smooth: Array, noise: Array) -> None:
+    """From the mean absolute difference, which a few sharp edges sway less than the variance."""
+    for index in range(len(sharp)):
+        first, second, count, total = sharp[index], smooth[index], np.float32(1e-9), np.float32(0)
+        for i in range(first.size):
+            gap = abs(first[i] - second[i])
+            count += np.float32(1) if gap == gap else np.float32(0)
+            total += gap if gap == gap else np.float32(0)
+        noise[index] = _NOISE_KEPT_FOR_REMOVED * np.pi / 2 * (total / count) ** 2

@@ -12,7 +12,7 @@ import numpy as np
 from congeal.alignment.aligned_set import AlignedSet
 from congeal.alignment.congealing import OBJECTIVES, Reference, chunk_size, congeal_batch
 from congeal.alignment.frame import MAX_CHANNELS, Frame
-from congeal.alignment.pyramids import Pyramids, with_channels
+from congeal.alignment.pyramids import Pyramids, in_frame, with_channels
 from congeal.alignment.stacks import Batch, Stack
 from congeal.alignment.trust import BLANK, MISMATCH, STATUSES, UNREADABLE
 from congeal.arrays import Array
@@ -177,15 +177,21 @@ def _read(frame: Frame, batch: Batch, n_jobs: int | None) -> tuple[Pyramids, Arr
     pyramids, outcomes = Pyramids.empty(frame, len(batch)), np.zeros(len(batch), OUTCOME)
     outcomes["matrix"], outcomes["status"], outcomes["shape"] = np.eye(3), BLANK, frame.shape()
 
+    shapes, channels, fingerprints = (
+        outcomes[name] for name in ("shape", "channels", "fingerprint")
+    )
+
     def read_part(part: slice) -> None:
-        for index, (image, mask) in enumerate(batch.select(part).read(), part.start):
-            outcome = outcomes[index]
+        planes = np.zeros((part.stop - part.start, frame.channels, *frame.shape()), np.float32)
+        for index, (image, mask) in enumerate(batch.select(part).read()):
+            row = part.start + index
             if isinstance(image, InputError):
-                outcome["status"] = UNREADABLE
+                outcomes["status"][row] = UNREADABLE
                 continue
-            pyramids.put(index, frame, image, mask)
-            outcome["shape"], outcome["channels"] = image.shape[:2], np.prod(image.shape[2:])
-            outcome["fingerprint"] = _fingerprint(image)
+            planes[index] = in_frame(image, mask, frame)
+            shapes[row], channels[row] = image.shape[:2], math.prod(image.shape[2:])
+            fingerprints[row] = _fingerprint(image)
+        pyramids.put(part, frame, planes)
 
     map_chunks(read_part, len(batch), chunk_size(frame), n_jobs, "Reading" if n_jobs != 1 else None)
     return pyramids, outcomes

@@ -7,6 +7,7 @@ import numpy as np
 
 from congeal.alignment import gauss_newton
 from congeal.alignment.frame import MAX_CHANNELS, Frame
+from congeal.alignment.pyramids import blurred
 from congeal.arrays import Array
 from congeal.geometry.motions import BENDS, GENERATOR_COUNTS, bends_at, velocities
 from congeal.geometry.warp_prior import AFFINE_MODES, MODES, WarpPrior
@@ -92,10 +93,12 @@ def reach(generators: int, elastic: bool, side: float) -> Array:
 class Template:
     """One level of a mean image, (channels, h, w), with its gradients under a motion."""
 
-    def __init__(self, frame: Frame, level: int, mean: Array, motion: str, upright: float) -> None:
+    def __init__(
+        self, frame: Frame, level: int, mean: Array, motion: str, upright: float, noise: float
+    ) -> None:
         generators, elastic = GENERATOR_COUNTS[motion], motion == "elastic"
         side, is_finest = frame.side / 2**level, level == frame.levels[0]
-        slope_y, slope_x = np.gradient(mean, 1 / side, axis=(1, 2))
+        slope_y, slope_x = _slopes(mean, noise) * np.float32(side)
         energy = (slope_x**2 + slope_y**2 + 0 * mean).sum(axis=0)
         pixels = _strongest_in_cells(energy, _MAX_FINEST_POINTS if is_finest else _MAX_POINTS)
         self.level = level
@@ -143,6 +146,19 @@ def mean_image(
         mean -= mean[:, known].mean(axis=1, keepdims=True)
         mean /= mean[:, known].std() or 1
     return mean.reshape(-1, *shape)
+
+
+def _slopes(mean: Array, noise: float) -> Array:
+    """Gradients along y and x, smoothed wherever their detail is no more than noise.
+
+    Noise in flat areas would otherwise pass for structure, slowing each step and overstating
+    how firmly an image is held.
+    """
+    slopes = np.stack(np.gradient(mean, axis=(1, 2)))
+    if noise > 0:
+        detail = slopes - blurred(blurred(blurred(slopes)))
+        slopes -= detail * np.minimum(2.5 * noise / ((detail**2).sum(axis=0) + 1e-20), 1)
+    return slopes
 
 
 def _margin(side: float) -> float:

@@ -15,7 +15,7 @@ _LEAST_QUALITY = 0.35
 _LEAST_OVERLAP = 0.3
 _MOST_STRETCH = 2.5
 _SCATTER_FLOOR = 0.01  # Copies that differ by less than this share of their variance all fit.
-_COPIES_SCATTER = 0.08
+_COPIES_SCATTER = 0.012
 _NOISE_CORRELATION = 2.7  # Smoothing ties seven neighbouring residuals together; this is the root.
 
 
@@ -25,12 +25,14 @@ class Standard:
 
     Attributes
     ----------
+    holds_copies : whether the images show one thing, rather than different things of a kind.
     noise : the grain of a typical image.
     scatter, most_scatter : the typical and the largest acceptable share of a fit that is residual.
     most_misfit : above this, a wider search is worth its time.
     most_turn, most_shift : the limits of the poses that the set makes plausible.
     """
 
+    holds_copies: bool
     noise: float
     scatter: float
     most_scatter: float
@@ -48,12 +50,10 @@ class Standard:
         _, most_misfit = _typical_and_most(fits["misfit"] + 0.02, 1.3, 3.0)
         turn = _median(np.abs(turn_angles(fits["matrix"])))
         shift = _median(np.hypot(*fits["matrix"][:, :2, 2].T))
-        return cls(noise, scatter, most_scatter, most_misfit - 0.02, 5 * turn, 3 * shift)
-
-    @property
-    def holds_copies(self) -> bool:
-        """Whether the images show one thing, rather than different things of a kind."""
-        return self.scatter < _COPIES_SCATTER
+        holds_copies = _median(difference(fits)) < 1
+        return cls(
+            holds_copies, noise, scatter, most_scatter, most_misfit - 0.02, 5 * turn, 3 * shift
+        )
 
     def deserves_another_search(self, fits: Array, frame: Frame) -> Array:
         """(n,) bool: whether a fit is poor enough that a better pose may have been missed."""
@@ -90,6 +90,12 @@ class Standard:
             [MISMATCH, AMBIGUOUS, UNCERTAIN],
             ALIGNED,
         )
+
+
+def difference(fits: Array) -> Array:
+    """How far each image is from its template beyond noise: under 1, it is a copy."""
+    signal = np.maximum(fits["gain"], 1e-3) ** 2
+    return (fits["scatter"] - 1.5 * fits["noise"]) / signal / _COPIES_SCATTER
 
 
 def _scatter(fits: Array, usual_noise: float) -> Array:

@@ -60,8 +60,11 @@ def polar_parts(matrices: Array) -> tuple[Array, Array]:
 
 
 def uprightness(matrices: Array) -> float:
-    """1 if the warps all turn alike, falling to 0 as their angles fill the circle."""
-    return float(np.abs(np.exp(1j * turn_angles(matrices)).mean()))
+    """1 if the warps turn roughly alike, falling to 0 as their angles fill the circle."""
+    directions = np.exp(1j * turn_angles(matrices))
+    # Doubled angles see a spread that a preference for small turns has folded into a half circle.
+    agreement = min(abs(directions.mean()), abs((directions**2).mean()))
+    return float(np.clip((agreement - 0.2) / 0.4, 0, 1))
 
 
 def centring(matrices: Array) -> Array:
