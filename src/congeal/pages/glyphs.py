@@ -1,9 +1,11 @@
 """Glyphs cut from a page."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from congeal.arrays import Array
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 BOX_COLUMNS = ["x", "y", "width", "height"]
+_LEAST_SKEW = 0.008  # Less than this is not worth resampling a crop for.
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Glyphs:
     Attributes
     ----------
     boxes : (n, 4) int. The x, y, width and height of each glyph's ink on the page.
-    images : n uint8 arrays. Dark ink on white, with a margin, and without neighbours' ink.
+    images : n uint8 arrays. Dark on white, upright, as tall as the line, without neighbours' ink.
     line : (n,) int. Lines are numbered from 0.
     placement : (n, 2) float. The top and the bottom of the ink above the line's baseline, in
         units of the height of the line's capitals and ascenders. NaN on a line too short to tell.
@@ -67,6 +70,7 @@ class Cutout:
     line : the number of its line.
     baseline : the y of that line's baseline here; NaN if unknown.
     unit, slant : the size of its type in pixels, and how far that leans.
+    slope : the skew of the page, as dy/dx.
     """
 
     ink: Array
@@ -77,6 +81,7 @@ class Cutout:
     baseline: float
     unit: float
     slant: float
+    slope: float
 
 
 def soft_edge(unit: float) -> int:
@@ -86,26 +91,41 @@ def soft_edge(unit: float) -> int:
 
 def as_glyphs(cutouts: Sequence[Cutout], zoom: int = 1) -> Glyphs:
     """Box, place and frame cutouts that were taken from a page enlarged `zoom` times."""
+    extents = ink_extents(cutouts)
+    first, last = np.rint(extents[:, :2] / zoom - 0.01), np.rint(extents[:, 2:4] / zoom + 0.01)
+    boxes = np.hstack([first, np.maximum(last - first, 1)]).astype(np.int64)
+    lines = np.array([(c.line, c.baseline, c.unit) for c in cutouts]).reshape(-1, 3)
+    placement = (lines[:, 1:2] - extents[:, 4:]) / lines[:, 2:]
+    return Glyphs(boxes, [_framed(c) for c in cutouts], lines[:, 0].astype(np.int64), placement)
+
+
+def ink_extents(cutouts: Sequence[Cutout]) -> Array:
+    """(n, 6), on the page: left, top, right and bottom, then top and bottom to a part of a pixel."""
     extents = np.empty((len(cutouts), 6))
-    images = []
     for cutout, extent in zip(cutouts, extents, strict=True):
         _extent(cutout.ink, cutout.core, extent)
-        height, width = cutout.ink.shape
-        margin = 2 + int(0.12 * max(cutout.unit, height))
-        image = np.full((height + 2 * margin, width + 2 * margin), 255, np.uint8)
-        np.invert(cutout.ink, out=image[margin:-margin, margin:-margin])
-        images.append(image)
-    where = np.array([(c.x, c.y, c.line, c.baseline, c.unit) for c in cutouts]).reshape(-1, 5)
-    first = np.rint((extents[:, :2] + where[:, :2]) / zoom - 0.01)
-    last = np.rint((extents[:, 2:4] + where[:, :2]) / zoom + 0.01)
-    boxes = np.hstack([first, np.maximum(last - first, 1)]).astype(np.int64)
-    placement = (where[:, 3:4] - where[:, 1:2] - extents[:, 4:]) / where[:, 4:]
-    return Glyphs(boxes, images, where[:, 2].astype(np.int64), placement)
+    corners = np.array([(c.x, c.y) for c in cutouts]).reshape(-1, 2)
+    return extents + corners[:, [0, 1, 0, 1, 1, 1]]
+
+
+def _framed(cutout: Cutout) -> Array:
+    """Dark on white, centred on the middle of its line, so that the crop alone shows its height."""
+    height, width = cutout.ink.shape
+    margin = 2 + int(0.1 * max(cutout.unit, height))
+    middle = cutout.baseline - 0.4 * cutout.unit - cutout.y
+    middle = height // 2 if math.isnan(middle) else round(middle)
+    half = max(round(0.95 * cutout.unit), middle + 2, height - middle + 2)
+    image = np.full((2 * half, width + 2 * margin), 255, np.uint8)
+    np.invert(cutout.ink, out=image[half - middle : half - middle + height, margin:-margin])
+    if abs(cutout.slope) < _LEAST_SKEW:
+        return image
+    centre = (image.shape[1] - 1) / 2, half - middle + (height - 1) / 2
+    turn = cv2.getRotationMatrix2D(centre, math.degrees(math.atan(cutout.slope)), 1)
+    return cv2.warpAffine(image, turn, image.shape[::-1], None, cv2.INTER_CUBIC, borderValue=255)
 
 
 @kernel
 def _extent(ink: Array, core: Array, out: Array) -> None:
-    """The core's left, top, right and bottom, then its top and bottom to a fraction of a pixel."""
     height, width = ink.shape
     left, top, right, bottom = width, height, 0, 0
     deepest = np.zeros(height)

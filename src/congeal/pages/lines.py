@@ -191,6 +191,10 @@ def _rises(marks: Marks, line: Line) -> Array:
 
 def _tall_height(rises: Array) -> float:
     high = np.quantile(rises, 0.9, method="nearest")
+    # In "a summer morning on Cape Cod" there are too few tall glyphs to reach that quantile.
+    taller = rises[(rises > 1.28 * high) & (rises < 1.65 * high)]
+    if len(taller) > 0.02 * len(rises):
+        high = np.quantile(taller, 0.5, method="nearest")
     return max(1.0, float(np.mean(rises[(rises > 0.88 * high) & (rises < 1.1 * high)])))
 
 
@@ -199,7 +203,8 @@ def _share_units(marks: Marks, lines: list[Line]) -> list[Line]:
     rises = [_rises(marks, line) for line in lines]
     own = np.array([_tall_height(each) for each in rises])
     middling = np.array([np.quantile(each, 0.4) for each in rises])
-    counts = np.array([len(each) for each in rises])
+    # A line that shows both heights says which is which, so such lines set the units first.
+    counts = np.array([len(each) for each in rises]) * np.where(middling < 0.82 * own, 1, 0.01)
     units = np.zeros(len(lines))
     while not units.all():
         waiting = units == 0

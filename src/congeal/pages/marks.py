@@ -8,7 +8,6 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.jit import kernel
 
-INK_LEVEL = 104
 SLANTS = np.array([0.0, 0.1, 0.2, 0.3, 0.4])
 
 
@@ -61,12 +60,13 @@ class Marks:
         return (inside[:, ::-1] + (x, y)).astype(np.int32)
 
 
-def ink_mask(ink: Array, size: float) -> Array:
+def ink_mask(ink: Array, size: float, is_enlarged: bool) -> Array:
     """Threshold after sharpening, which keeps hairlines whole and opens the gaps between glyphs."""
     fine = cv2.GaussianBlur(ink, (0, 0), max(0.5, size / 36))
     coarse = cv2.GaussianBlur(ink, (0, 0), max(1.2, size / 12))
     sharp = cv2.addWeighted(fine, 2.0, coarse, -1.0, 0)
-    return cv2.threshold(sharp, INK_LEVEL, 1, cv2.THRESH_BINARY)[1]
+    # In small type, slanting strokes are paler than upright ones, which fill their pixels.
+    return cv2.threshold(sharp, 84 if is_enlarged else 100, 1, cv2.THRESH_BINARY)[1]
 
 
 def usual_height(mask: Array) -> float:

@@ -16,15 +16,16 @@ _NEIGHBOURS = 5
 def least_dot_mass(marks: Marks, lines: list[Line]) -> float:
     """The ink, in squared units of text size, below which a dot is a speck.
 
-    A printed dot is at least as wide as the strokes of its type.
+    A printed dot is about as wide as the strokes of its type, and like the other dots on its page.
     """
-    widths = [
-        2 * marks.mass[tall] / marks.outline[tall] / line.unit
-        for line in lines
-        for tall in [line.marks[marks.height[line.marks] > 0.5 * line.unit]]
-    ]
-    pooled = np.concatenate([[], *widths])
-    return 0.45 * float(np.median(pooled)) ** 2 if len(pooled) else 0.0
+    which = np.concatenate([np.empty(0, int), *(line.marks for line in lines)])
+    unit = np.repeat([line.unit for line in lines], [len(line.marks) for line in lines])
+    mass, is_tall = marks.mass[which] / unit**2, marks.height[which] > 0.5 * unit
+    if not is_tall.any():
+        return 0.0
+    least = 0.45 * np.median((2 * mass * unit / marks.outline[which].clip(1))[is_tall]) ** 2
+    dots = mass[(marks.boxes[which, 2:].max(axis=1) < 0.8 * _DOT * unit) & (mass > least)]
+    return float(max(least, 0.33 * np.median(dots)) if len(dots) >= 10 else least)
 
 
 def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array], Array]:
@@ -32,7 +33,9 @@ def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array
     unit = line.unit
     which = line.marks[np.argsort(marks.middle[line.marks], kind="stable")]
     is_dot = marks.boxes[which, 2:].max(axis=1) < _DOT * unit
-    is_speck = (marks.mass[which] < least_mass * unit**2) | (is_dot & (marks.peak[which] < 0.55))
+    # Blur takes most from the dot of an i, which is known by its place.
+    least = least_mass * unit**2 * np.where(_tops_a_stem(marks, which, unit), 0.4, 1)
+    is_speck = marks.mass[which] < least
     which, is_dot = which[~is_speck], is_dot[~is_speck]
     if len(which) == 0:
         return [], np.empty(0)
@@ -48,6 +51,20 @@ def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array
     groups.sort(key=lambda group: left[group].min() + right[group].max())
     groups = _without_strays(groups, is_dot, left, right, top, bottom)
     return [which[group] for group in groups], SLANTS[slant[[group[0] for group in groups]]]
+
+
+def _tops_a_stem(marks: Marks, which: Array, unit: float) -> Array:
+    """Whether each mark, in order from the left, floats just above a narrow neighbour."""
+    result = np.zeros(len(which), bool)
+    for other in (np.roll(which, 1), np.roll(which, -1)):
+        is_stem = (marks.height[other] > 0.5 * unit) & (marks.boxes[other, 2] < 0.5 * unit)
+        is_over = np.abs(marks.middle[other] - marks.middle[which]) < 0.15 * unit
+        result |= (
+            is_stem
+            & is_over
+            & (np.abs(marks.top[other] - marks.bottom[which] - 0.15 * unit) < 0.15 * unit)
+        )
+    return result
 
 
 def _slants(spans: Array) -> Array:
@@ -91,6 +108,13 @@ def _pairs(marks: Marks, which: Array, is_dot: Array, edges: Array) -> list[tupl
     is_accent = is_dot & (bottom > 0.6)
     diaereses = level & is_accent[1:] & is_accent[:-1] & (alone[1:] | alone[:-1]) & (gap < 0.2)
     pairs += [(i, i + 1) for i in np.flatnonzero(quotes | diaereses)]
+    # Where glyphs stand well apart, two marks that almost touch are one broken glyph.
+    gap_before = left[1:] - np.maximum.accumulate(right)[:-1]
+    if (gap_before > 0.1).sum() > max(3, 0.45 * count) and np.quantile(
+        gap_before[gap_before > 0.1], 0.2
+    ) > 0.28:
+        broken = (gap_before < 0.1) & (right[1:] - left[:-1] < 1.3)
+        pairs += [(i, i + 1) for i in np.flatnonzero(broken)]
     # The rings of a per cent sign are twins, one raised and one not, that overlap its stroke.
     twins = (np.abs(height[2:] - height[:-2]) < 0.08) & (np.abs(width[2:] - width[:-2]) < 0.08)
     flank = (gap[:-1] < 0.05) & (gap[1:] < 0.05) & (bottom[:-2] - bottom[2:] > 0.25)

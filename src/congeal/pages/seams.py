@@ -46,8 +46,11 @@ class Sliced:
         return replace(whole, ink=ink, core=core, x=whole.x + x, y=whole.y + y)
 
 
-def slice_run(run: Sequence[Cutout], to_cut: Sequence[bool]) -> Sliced:
-    """Lay cutouts on one canvas, and slice those that are `to_cut`."""
+def slice_run(run: Sequence[Cutout], to_cut: Sequence[bool], finely: bool) -> Sliced:
+    """Lay cutouts on one canvas, and slice those that are `to_cut`.
+
+    Seams follow the gaps in the ink or, to slice `finely`, run nearly straight and close together.
+    """
     x, y = min(c.x for c in run), min(c.y for c in run)
     shape = max(c.y + c.ink.shape[0] for c in run) - y, max(c.x + c.ink.shape[1] for c in run) - x
     ink, core = np.zeros(shape, np.uint8), np.zeros(shape, bool)
@@ -55,7 +58,7 @@ def slice_run(run: Sequence[Cutout], to_cut: Sequence[bool]) -> Sliced:
     for cutout, is_cut in zip(run, to_cut, strict=True):
         height, width = cutout.ink.shape
         area = np.s_[cutout.y - y : cutout.y - y + height, cutout.x - x : cutout.x - x + width]
-        slices = _slices(cutout) if is_cut else np.zeros((height, width), np.int16)
+        slices = _slices(cutout, finely) if is_cut else np.zeros((height, width), np.int16)
         np.copyto(slice_of[area], slices + firsts[-1], where=(cutout.ink > ink[area]) | cutout.core)
         np.maximum(ink[area], cutout.ink, out=ink[area])
         core[area] |= cutout.core
@@ -66,16 +69,16 @@ def slice_run(run: Sequence[Cutout], to_cut: Sequence[bool]) -> Sliced:
     return Sliced(whole, slice_of, boxes[:, :4], boxes[:, 4], firsts)
 
 
-def _slices(cutout: Cutout) -> Array:
+def _slices(cutout: Cutout, finely: bool) -> Array:
     """Each pixel's slice: the number of seams to its left."""
     height, width = cutout.ink.shape
     lean = np.rint(cutout.slant * (height // 2 - np.arange(height))).astype(np.int64)
     paths, costs = np.empty((width, height), np.int64), np.empty(width)
-    _cheapest_paths(cutout.ink, lean, paths, costs)
+    _cheapest_paths(cutout.ink, lean, _SWERVE * (5 if finely else 1), paths, costs)
     behind = np.pad(cutout.core.cumsum(axis=1), ((0, 0), (1, 0)))
     mass = behind[np.arange(height), paths].sum(axis=1)
     total, least = behind[:, -1].sum(), 0.012 * cutout.unit**2
-    step = max(2, round(_NARROWEST * cutout.unit))
+    step = max(2, round(_NARROWEST * cutout.unit * (0.7 if finely else 1)))
     # Only a dip counts: the flank of a stroke is cheaper than its middle, but it parts nothing.
     is_dip = np.r_[
         False, (costs[1:-1] <= costs[:-2] + 0.02) & (costs[1:-1] <= costs[2:] + 0.02), False
@@ -93,7 +96,7 @@ def _slices(cutout: Cutout) -> Array:
 
 
 @kernel
-def _cheapest_paths(ink: Array, lean: Array, paths: Array, costs: Array) -> None:
+def _cheapest_paths(ink: Array, lean: Array, price: float, paths: Array, costs: Array) -> None:
     """For each column, the cheapest path from top to bottom that passes it halfway down.
 
     A path runs between pixels: `paths[x, y]` is the first column to its right.
@@ -110,7 +113,7 @@ def _cheapest_paths(ink: Array, lean: Array, paths: Array, costs: Array) -> None
                 best, came[y, x] = np.inf, x
                 for swerve in (0, -1, 1):
                     source = min(max(x + shift + swerve, 0), width - 1)
-                    cost = total[(y + 1) & 1, source] + _SWERVE * abs(swerve)
+                    cost = total[(y + 1) & 1, source] + price * abs(swerve)
                     if cost < best:
                         best, came[y, x] = cost, source
                 depth = (np.float64(ink[y, x]) + ink[y, max(x - 1, 0)]) / 510

@@ -53,7 +53,7 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
     if zoom > 1:
         ink = cv2.resize(ink, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         size *= zoom
-    mask = ink_mask(ink, size)
+    mask = ink_mask(ink, size, zoom > 1)
     marks, lines = _lay_out(mask, ink, slope, size)
     if _part_lines(mask, ink, marks, lines, slope):
         marks, lines = _lay_out(mask, ink, slope, size)
@@ -70,7 +70,7 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
             if line.is_measured:
                 baseline = line.baseline_at(marks.middle[parts[0]]) + slope * (x + own.shape[1] / 2)
             cutouts.append(
-                Cutout(own, core, x, y, number, float(baseline), line.unit, slant - slope)
+                Cutout(own, core, x, y, number, float(baseline), line.unit, slant - slope, slope)
             )
     return cutouts, zoom
 
@@ -96,7 +96,7 @@ def _survey(grey: Array) -> tuple[bool, float, float]:
 def _lay_out(mask: Array, ink: Array, slope: float, size: float) -> tuple[Marks, list[Line]]:
     marks = find_marks(mask, ink, slope)
     is_picture = (marks.height > 8 * size) | (marks.right - marks.left > 40 * size)
-    is_print = ~is_picture & (marks.peak > 0.5)
+    is_print = ~is_picture & (marks.peak > 0.45)
     if is_print.any():  # Stains and show-through have softer edges than print.
         is_print &= marks.crispness > 0.6 * weighted_median(
             marks.crispness[is_print], marks.outline[is_print]

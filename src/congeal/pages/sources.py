@@ -25,6 +25,7 @@ class PdfFile:
     """A PDF file, one image a page."""
 
     name: str
+    path: Path
     pages: int
 
     def __len__(self) -> int:
@@ -36,7 +37,7 @@ class PdfFile:
     def _render(self, position: int) -> Array:
         pdfium = import_extra("pypdfium2", "pdf")
         scale = PDF_DPI / _POINTS_PER_INCH
-        with _PDFIUM, closing(pdfium.PdfDocument(self.name)) as document:
+        with _PDFIUM, closing(pdfium.PdfDocument(self.path)) as document:
             page = document[position]
             check_size(round(page.get_height() * scale), round(page.get_width() * scale))
             with closing(page.render(scale=scale, grayscale=True)) as bitmap:
@@ -92,6 +93,6 @@ def _open(path: Path) -> Source:
     try:
         path.stat()  # pdfium's own error for a missing file gives no reason.
         with _PDFIUM, closing(pdfium.PdfDocument(path)) as document:
-            return PdfFile(str(path), len(document))
+            return PdfFile(str(path), path.absolute(), len(document))
     except (pdfium.PdfiumError, OSError) as error:
         return BrokenFile(str(path), describe(error).rstrip("."))

@@ -75,7 +75,9 @@ def _valley(values: Array) -> float:
         variance = square / count - (total / count) ** 2 + floor**2
         spread += count * np.log(variance / count)
     cut = spread.argmin()
-    return float(ordered[cut : cut + 2].mean())
+    # Halfway to the narrower spaces, since a wide bearing is likelier than a space much too narrow.
+    within, spaces = np.median(ordered[: cut + 1]), np.quantile(ordered[cut + 1 :], 0.35)
+    return float(within + 0.6 * (spaces - within))
 
 
 def table_text(table: "pd.DataFrame") -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from congeal.arrays import Array
 from congeal.errors import InputError
@@ -12,6 +13,7 @@ from congeal.pages.paper import grey_bytes
 
 SCAN_POINTS = 64
 _FIT_POINTS = 128
+_INK = 0.35
 _SMALLEST_RADIUS = 3
 
 
@@ -44,7 +46,7 @@ def example_ink(example: Array, name: str, page_is_light: bool) -> Array:
     lean = np.array([4 if page_is_light else -4], np.float32)
     extract_ink(pixels, np.array([grey.shape], np.int64), lean, *np.empty((2, 1), np.float32))
     ink = pixels.reshape(grey.shape)
-    count, owner, stats, _ = cv2.connectedComponentsWithStats((ink > 0.35).astype(np.uint8))
+    count, owner, stats, _ = cv2.connectedComponentsWithStats((ink > _INK).astype(np.uint8))
     if count < 2:
         raise InputError(f"The example {name} is blank: it has no ink to search for.")
     # If the symbol itself is clear of the frame, what the frame cuts through is a neighbour.
@@ -68,21 +70,29 @@ def prepare(ink: Array, name: str, zoom: float, mirrored: bool) -> Symbol:
         ink = cv2.resize(ink, None, fx=zoom, fy=zoom, interpolation=method).clip(0, None)
         ink /= ink.max()
         to_frame = _similarity(zoom, (pad + 0.5) * zoom - 0.5) @ to_frame
-    points = cv2.findNonZero((ink > 0.35).astype(np.uint8))
-    centre, radius = cv2.minEnclosingCircle(points)
+    centre, radius = enclosing_circle(ink)
     if radius < _SMALLEST_RADIUS:
         raise InputError(
             f"The example {name} is too small to search for: it must span "
             f"{2 * _SMALLEST_RADIUS + 1} pixels or more, at the scales asked for."
         )
-    centre = np.rint(centre)
     half = int(1.7 * radius + 8)
     shift = _similarity(1, half - centre)[:2]
     framed = cv2.warpAffine(np.ascontiguousarray(ink), shift, (2 * half + 1,) * 2)
-    hull = (cv2.convexHull(points).reshape(-1, 2) - centre).astype(np.float32)
+    hull = (cv2.convexHull(_inked(ink)).reshape(-1, 2) - centre).astype(np.float32)
     return Symbol(
         framed, _similarity(1, -centre) @ to_frame, radius + 1, _edges(framed, radius), hull
     )
+
+
+def enclosing_circle(ink: Array) -> tuple[Array, float]:
+    """The centre, to the nearest pixel, and the radius of the least circle round the ink."""
+    centre, radius = cv2.minEnclosingCircle(_inked(ink))
+    return np.rint(centre), radius
+
+
+def _inked(ink: Array) -> Array:
+    return cv2.findNonZero((ink > _INK).astype(np.uint8))
 
 
 def _similarity(scale: float, shift: Array | float) -> Array:
@@ -94,17 +104,16 @@ def _similarity(scale: float, shift: Array | float) -> Array:
 def _edges(ink: Array, radius: float) -> Array:
     smooth = cv2.GaussianBlur(ink, (0, 0), 0.7)
     dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
-    strength = cv2.magnitude(dx, dy)
+    strength = np.hypot(dx, dy)  # The last digit of cv2.magnitude varies from call to call.
     y, x = np.nonzero(strength > 0.25 * strength.max())
     here = strength[y, x]
     normal = np.column_stack([dx[y, x], dy[y, x]]) / here[:, None]
     points = np.column_stack([x, y]).astype(np.float32)
     behind, ahead = (
-        cv2.remap(strength, (points + side * normal)[:32_000, None], None, cv2.INTER_LINEAR)[:, 0]
-        for side in (-1, 1)
+        map_coordinates(strength, (points + side * normal).T[::-1], order=1) for side in (-1, 1)
     )
-    crest = np.flatnonzero((here[:32_000] >= behind) & (here[:32_000] > ahead))
-    offset = (behind - ahead)[crest] / (2 * (behind + ahead - 2 * here[:32_000])[crest])
+    crest = np.flatnonzero((here >= behind) & (here > ahead))
+    offset = (behind - ahead)[crest] / (2 * (behind + ahead - 2 * here)[crest])
     points = points[crest] + offset[:, None] * normal[crest] - len(ink) // 2
     edges = np.hstack([points, normal[crest]])
     # Farthest-point order, in place and direction, gives small details their share of the points.

@@ -1,0 +1,53 @@
+"""`congeal read`."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from congeal.cli import options
+from congeal.cli.console import report_failures, showing_progress, using_scheduler
+
+
+def read(
+    examples: options.Examples,
+    pages: Annotated[list[Path], typer.Argument(help="Scans, screenshots, PDF files or folders.")],
+    output: options.OutputFolder = Path("congeal-read"),
+    network: options.Network = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Read pages from one example of each symbol.
+
+    Writes text.txt, glyphs.csv, glyphs.npz, pages.csv and an overlay of each page.
+    """
+    from congeal import pages as library
+    from congeal.files import pages as files
+    from congeal.files.examples import load_recognizer
+    from congeal.files.glyphs import writing_glyphs
+    from congeal.plot.pages import examine_pages
+
+    inputs = files.input_pages(pages)
+    model = load_recognizer(examples, jobs, **options.recognizer_parameters(network))
+    log = files.PageLog(output)
+    with ExitStack() as crops_file:
+        add_crops = crops_file.enter_context(writing_glyphs(output / files.CROPS_FILE))
+        with showing_progress(), using_scheduler(scheduler):
+            for name, outcome in examine_pages(inputs, partial(library.read, model=model), jobs):
+                log.add(name, outcome)
+                if not outcome.problem:
+                    add_crops(outcome.found.glyphs)
+        with report_failures(log.failed, log.reasons, len(inputs)):
+            table = log.write(files.GLYPHS_FILE)
+            files.write_text_of(output, table)
+            crops_file.close()
+            counts = table["status"].value_counts()
+            kinds = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+            typer.echo(
+                f"{len(table):,} glyphs on {log.summary}" + (f": {kinds}." if kinds else ".")
+            )
+            typer.echo(
+                f"Wrote {output / files.TEXT_FILE}, {files.GLYPHS_FILE} and {files.OVERLAYS}/"
+            )
