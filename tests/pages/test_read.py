@@ -92,3 +92,10 @@ def test_text_is_rebuilt_from_a_table():
         }
     )
     assert table_text(table) == "ch007 \ufffd\ny\n\nNA\n"
+
+
+def test_the_word_decides_between_symbols_of_one_shape():
+    images, labels = examples_of(FONTS[0], "loose")
+    images[labels.index("I")] = images[labels.index("l")]
+    page = render("a yellow silk, WIDE AND THIN", tracking=0.03)
+    assert read(page.image, congeal.Recognizer().fit(images, labels)).text.strip() == page.text

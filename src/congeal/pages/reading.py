@@ -11,6 +11,7 @@ from congeal.pages.recutting import recut
 from congeal.pages.segmentation import cut_page
 from congeal.pages.sources import as_page
 from congeal.pages.spacing import number_words, table_text
+from congeal.pages.ties import settle_ties
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,4 +74,5 @@ def read(page: Any, model: "Recognizer", index: int | None = None) -> Reading:
     found = model.label(glyphs)
     unit = np.array([cutout.unit for cutout in cutouts]) / zoom
     word = number_words(glyphs.boxes, glyphs.line, unit, found.label)
+    found = settle_ties(found, glyphs.line * len(glyphs) + word, model.examples_)
     return Reading(glyphs, word, found.label, found.confidence, found.status, found.runner_up)

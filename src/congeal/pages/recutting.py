@@ -18,7 +18,7 @@ from congeal.parallel import chunk_slices
 if TYPE_CHECKING:
     from congeal.recognition import Recognizer
 
-_NEAR = 0.14  # Neighbours closer than this may be parts of one glyph.
+_NEAR = 0.2  # Neighbours closer than this may be parts of one glyph.
 _WIDEST = 1.9  # No piece is wider than this.
 _LONGEST = 24  # Nor is anything longer a word of touching glyphs.
 _SUSPECT, _SUSPECT_IF_WIDE, _STILL_SUSPECT = 2.2, 1.5, 6.0
@@ -116,7 +116,7 @@ def _cheapest(sliced: Sliced, pieces: list[_Piece]) -> list[_Piece]:
     for piece in sorted(pieces, key=lambda piece: piece.start):
         if piece.start in best:
             total, path = best[piece.start]
-            total += (ink[piece.stop] - ink[piece.start]) * piece.price + piece.fee
+            total += max(ink[piece.stop] - ink[piece.start], 0.4) * piece.price + piece.fee
             if piece.stop not in best or total < best[piece.stop][0]:
                 best[piece.stop] = total, [*path, piece]
     return best[len(sliced.mass)][1]

@@ -14,7 +14,7 @@ from congeal.errors import InputError
 from congeal.files.pages import PageOutcome
 from congeal.images import ImageSet
 from congeal.pages import Glyphs, Hits, Reading
-from congeal.pages.paper import grey_bytes
+from congeal.pages.paper import grey_bytes, sample
 from congeal.parallel import map_anywhere, report_progress, worker_count
 
 __all__ = ["page_overlay"]
@@ -73,8 +73,10 @@ def _examine(work: Callable[[Array], Reading | Hits], single: ImageSet) -> PageO
 def _draw(page: Array, boxes: Array, colours: Array, labels: Sequence[str] | Array) -> Image.Image:
     """A palette image, which is written several times faster than a full-colour one."""
     canvas = grey_bytes(page) // (256 // _GREYS)
+    darkest, paper, lightest = np.quantile(sample(canvas), [0.002, 0.5, 0.998])
+    depth = max(paper - darkest, lightest - paper, 4)
     usual = np.median(boxes[:, 3]) if len(boxes) else 0
-    pen, size = 1 + int(usual > 40) + int(usual > 120), int(np.clip(0.6 * usual, 9, 40))
+    pen, size = 1 + int(usual > 40) + int(usual > 120), int(np.clip(0.65 * usual, 10, 40))
     first = _GREYS + colours % len(_COLOURS) * _SHADES
     for (x, y, width, height), shade in zip(boxes.tolist(), first.tolist(), strict=True):
         corners = (x - pen, y - pen), (x + width + pen - 1, y + height + pen - 1)
@@ -88,7 +90,9 @@ def _draw(page: Array, boxes: Array, colours: Array, labels: Sequence[str] | Arr
         area = canvas[top : top + len(stamp), left : left + stamp.shape[1]]
         stamp = stamp[: len(area), : area.shape[1]]
         np.copyto(area, stamp + np.uint8(shade), where=stamp > 0)
-    greys = np.repeat(np.linspace(110, 255, _GREYS), 3)
+    # The paper is shown white, whatever its tone, and the ink mid-grey.
+    contrast = np.abs(np.arange(_GREYS) - paper)
+    greys = np.repeat(255 - 150 * np.minimum(contrast / depth, 1) ** 1.3, 3)
     tints = 255 + (_COLOURS[:, None] - 255) * np.linspace(0, 1, _SHADES)[:, None]
     picture = Image.fromarray(canvas)
     picture.putpalette(np.r_[greys, tints.ravel()].astype(np.uint8).tobytes())

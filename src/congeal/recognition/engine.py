@@ -121,7 +121,7 @@ class Engine:
             scores[number], descriptors = output
             waiting.append((chunks[number], descriptors))
             if done == sampled:
-                project = Projection.fit(np.concatenate([rows for _, rows in waiting]))
+                project = Projection.fit(np.concatenate([rows for _, rows in waiting]), self.settings.features.graph_scale)
                 points = np.empty((len(images), project(descriptors).shape[1]), np.float32)
             while done >= sampled and waiting:
                 rows, descriptors = waiting.pop()
@@ -130,9 +130,11 @@ class Engine:
         return Scores.join([scores[number] for number in sorted(scores)]), points, project
 
     def _with_sizes(self, scores: Scores, as_collection: bool) -> Scores:
-        is_placed = np.isfinite(self.examples.sizes.placement).any()
+        is_placed = np.isfinite(scores.sizes.placement).any()
         if not len(scores) or (self.index.twins.sum() <= len(self.classes) and not is_placed):
             return scores
         sizes = self.examples.sizes[self.index.views.owner[scores.views]]
-        added = size_costs(scores, sizes, self.index.twins, as_collection=as_collection)
+        added = size_costs(
+            scores, sizes, self.classes, self.index.twins, as_collection=as_collection
+        )
         return replace(scores, log_cost=scores.log_cost + added).best_first()
