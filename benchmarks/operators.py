@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from benchmarks import generality
 from benchmarks.measure import congeal_command, seconds, show
-from congeal.operators.pairs import PairOperators
+from congeal.operators import LearnedFeatures, PairOperators, normalise
 from congeal.operators.patterns import orientation_pairs
 from congeal.operators.tuning import angular_orders, position_variation
+from congeal.sample import load_digits
 
 
 @cache
@@ -96,4 +98,18 @@ def learning():
         show("congeal operators, with a megapixel image", f"{time:.1f} s")
 
 
-CASES = {"orientation": orientation, "applying": applying, "learning": learning}
+def network():
+    features, glyphs = LearnedFeatures(), normalise(load_digits()[0]).images
+    for count in (1, 20, 2000):
+        time = seconds(lambda: features.transform(glyphs[:count]), 7)  # noqa: B023
+        show(f"{count} glyphs, one core", f"{1e6 * time / count:.0f} us each")
+
+
+CASES = {
+    "orientation": orientation,
+    "applying": applying,
+    "learning": learning,
+    "network": network,
+    "damage": generality.damage_table,
+    "fonts": generality.fonts_table,
+}

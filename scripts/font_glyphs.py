@@ -13,7 +13,6 @@ from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
 from congeal.arrays import Array
-from congeal.training.shapes import Shapes
 
 
 def _span(first: int, last: int, step: int = 1) -> str:
@@ -44,8 +43,10 @@ ALPHABETS = {
     "Myanmar": _span(0x1000, 0x102A),
     "Cherokee": _span(0x13A0, 0x13F4),
     "Khmer": _span(0x1780, 0x17A2),
-    "Hiragana": "あいうえおかがきくぐけこさしすせそたちつてとなにぬねのはばぱひふへほまみむめもやゆよらりるれろわゐゑをん",
-    "Katakana": "アイウエオカキクケコサシスセソタチツテトナニヌネノハヒフヘホマミムメモヤユヨラリルレロワヰヱヲン",
+    "Hiragana": "あいうえおかがきくぐけこさしすせそたちつてと"
+    "なにぬねのはばぱひふへほまみむめもやゆよらりるれろわゐゑをん",
+    "Katakana": "アイウエオカキクケコサシスセソタチツテト"
+    "ナニヌネノハヒフヘホマミムメモヤユヨラリルレロワヰヱヲン",
     "Kanji 1": "人入大太犬天夫失矢木本末未禾米水氷永火小少不下上止正土王玉主生午牛手毛千干于子了予",
     "Kanji 2": "口日目白百自田由甲申旧旦且貝見月用円内肉丹舟中虫史央右石古占台合今令会全金冬各名",
     "Kanji 3": "力刀刃万方九丸几凡又友反支文父交女安字宇守穴空山川州巾市布工左在存己巴色心必戸尺",
@@ -60,7 +61,8 @@ ALPHABETS = {
     "Icons 1": _span(0xF000, 0xF05E),
     "Icons 2": _span(0xF060, 0xF0C9),
 }
-# Kept out, for validation.
+# Kept out, for validation: these Omniglot alphabets, and fonts whose names start with these.
+VALIDATION_ALPHABETS = ("Balinese", "Early_Aramaic", "Grantha", "Mkhedruli_(Georgian)")
 HELD_OUT = ("URW", "Z003", "C059", "Klee", "Rufscript", "Delphine", "Steve", "Gamaliel", "Purisa")
 # These put other shapes at letters' code points, draw in outline, or repeat another font.
 _UNUSABLE = ("D050000L", "StandardSymbols", "femkeklaver", "FontAwesome.otf", "breipfont")
@@ -98,7 +100,7 @@ def glyphs_of(path: Path, characters: str) -> Iterator[tuple[str, Array]]:
                 yield character, np.asarray(page.crop(box))
 
 
-def font_shapes(folders: list[Path]) -> tuple[Shapes, Array, Array]:
+def font_glyphs(folders: list[Path]) -> tuple[list[Array], Array, Array]:
     """Every training glyph, with its character and its alphabet."""
     characters = "".join(dict.fromkeys("".join(ALPHABETS.values())))
     fonts = font_files(folders)
@@ -114,4 +116,4 @@ def font_shapes(folders: list[Path]) -> tuple[Shapes, Array, Array]:
         for image in images[character]
     ]
     pictures, character, alphabet = zip(*rows, strict=True)
-    return Shapes.from_ink(pictures), np.array(character), np.array(alphabet)
+    return list(pictures), np.array(character), np.array(alphabet)

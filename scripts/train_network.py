@@ -18,24 +18,23 @@ from congeal.training.export import to_onnx
 from congeal.training.network import Network
 from congeal.training.shapes import Shapes
 from congeal.training.strokes import invented_alphabet
-from scripts.font_glyphs import font_shapes
+from scripts.font_glyphs import VALIDATION_ALPHABETS, font_glyphs
 
-VALIDATION_ALPHABETS = ("Balinese", "Early_Aramaic", "Grantha", "Mkhedruli_(Georgian)")
 CHECKPOINTS = 10
 
 
-def omniglot_shapes() -> tuple[Shapes, np.ndarray, np.ndarray]:
+def omniglot_glyphs() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The background alphabets that are trained on."""
     background = data.omniglot("background")
     rows = ~np.isin(background["alphabet"], VALIDATION_ALPHABETS)
-    shapes = Shapes.from_ink(background["images"][rows])
-    return shapes, background["character"][rows], background["alphabet"][rows]
+    return background["images"][rows], background["character"][rows], background["alphabet"][rows]
 
 
 def cached(path: Path, make) -> Alphabets:
     """Alphabets from `make()`, kept in a file for the next run."""
     if not path.exists():
-        shapes, character, alphabet = make()
+        images, character, alphabet = make()
+        shapes = Shapes.from_ink(images)
         np.savez(path, shapes.codes, shapes.pen, shapes.length, character, alphabet)
     *fields, character, alphabet = np.load(path).values()
     return Alphabets(Shapes(*fields), character, alphabet)
@@ -43,8 +42,8 @@ def cached(path: Path, make) -> Alphabets:
 
 def training_sources(folder: Path, fonts: list[Path]) -> list[Source]:
     """What each batch is made of: up to 120 classes, three drawings of each."""
-    written = cached(folder / "omniglot.npz", omniglot_shapes)
-    printed = cached(folder / "fonts.npz", lambda: font_shapes(fonts))
+    written = cached(folder / "omniglot.npz", omniglot_glyphs)
+    printed = cached(folder / "fonts.npz", lambda: font_glyphs(fonts))
     return [
         Source(written.sample, classes=24, looseness=0.45, wear=0.25),
         Source(written.sample, classes=20, looseness=0.7, wear=0.9),

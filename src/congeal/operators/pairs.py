@@ -54,6 +54,10 @@ class PairOperators(BaseEstimator):
     array([0.98, 0.98])
     """
 
+    patch_shapes_: tuple[tuple[int, ...], tuple[int, ...]]
+    n_pairs_: int
+    _split: int  # How many of the moments' columns belong to side "a".
+
     def __init__(
         self,
         features: PatchMap | tuple[PatchMap, PatchMap] = "outer",
@@ -68,7 +72,7 @@ class PairOperators(BaseEstimator):
 
     def fit(self, a: Any, b: Any) -> Self:
         """Learn from patches (n, h, w) or (n, h, w, channels); `a[i]` and `b[i]` are a pair."""
-        vars(self).pop("n_pairs_", None)
+        self.__dict__.pop("n_pairs_", None)
         self.partial_fit(a, b)._pairs()
         return self
 
@@ -208,7 +212,7 @@ class PairOperators(BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: state[name] for name in self._get_param_names()})
+        self.__dict__.update({name: state[name] for name in self._get_param_names()})
         if "pairs" in state:
             self._moments, self._solution, self._gauge = None, state["pairs"], state["gauge"]
             self.patch_shapes_, self.n_pairs_ = state["patch_shapes"], state["n_pairs"]

@@ -12,7 +12,8 @@ from congeal.errors import InputError
 from congeal.linear.estimator import check_count
 from congeal.operators import normalise
 from congeal.operators.learned import LearnedFeatures
-from congeal.operators.normalising_kernels import SIZE, SLANT_REMOVED
+from congeal.operators.normalising import frame_to_input
+from congeal.operators.normalising_kernels import SIZE
 from congeal.parallel import report_progress
 from congeal.training.alphabets import Source, choose, draw_batch, groups_of
 from congeal.training.descent import descend
@@ -37,7 +38,7 @@ class Training:
     ----------
     features : the new network. `features.network` is the contents of its ONNX file.
     losses : (steps,).
-    left_out : the indices of images that were blank or unreadable.
+    left_out : why each image that could not be used was left out, by its index.
     held_out : how many images were kept from training, to measure the next two.
     accuracy_before, accuracy_after : the share of those that one example a class labels rightly,
         with the network that training started from (or else the shipped one) and with the new one.
@@ -46,7 +47,7 @@ class Training:
 
     features: LearnedFeatures
     losses: Array
-    left_out: Array
+    left_out: dict[int, str]
     held_out: int
     accuracy_before: float
     accuracy_after: float
@@ -105,7 +106,8 @@ def train_network(
     features = LearnedFeatures.from_bytes(to_onnx(network, typical))
     before, after = (_accuracy(each, glyphs, trained_on, held_out) for each in (start, features))
     count = sum(map(len, held_out))
-    return Training(features, np.array(losses), np.flatnonzero(~usable), count, before, after)
+    left_out = {int(i): found.problem[i] or "it is blank" for i in np.flatnonzero(~usable)}
+    return Training(features, np.array(losses), left_out, count, before, after)
 
 
 def _hold_out(classes: list[Array], rng: np.random.Generator) -> tuple[list[Array], list[Array]]:
@@ -118,8 +120,8 @@ def _hold_out(classes: list[Array], rng: np.random.Generator) -> tuple[list[Arra
 
 def _as_written(glyph: Array, moments: Array) -> Array:
     """Give a normalised glyph back its aspect and slant, since redrawing normalises it again."""
-    wide, tall = np.sqrt(moments[2:4] / moments[2:4].max())
-    linear = 2 * np.array([[wide, SLANT_REMOVED * moments[4] * tall], [0, tall]])
+    linear = frame_to_input(moments[None])[0]
+    linear *= 2 / linear.diagonal().max()
     shift = (3 * SIZE - 1) / 2 - linear.sum(axis=1) * (SIZE - 1) / 2
     return cv2.warpAffine(glyph, np.column_stack([linear, shift]), (3 * SIZE, 3 * SIZE))
 

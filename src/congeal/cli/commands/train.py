@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from congeal.cli.console import EXIT_SOME_INPUTS_FAILED, showing_progress
+from congeal.cli.console import report_failures, showing_progress
 from congeal.cli.options import Jobs
 from congeal.errors import InputError
 
@@ -51,16 +51,13 @@ def train(
         result = train_network(images, labels, start=first, from_scratch=from_scratch, steps=steps)
         temporary.write_bytes(result.features.network)
 
-    for name in images.select(result.left_out).names:
-        typer.echo(f"Warning: {name} is blank or unreadable, and was left out.", err=True)
+    verdict = "No class has five images, so none was held out to measure the network."
     if result.held_out:
-        typer.echo(
+        verdict = (
             f"Accuracy from one example a class, on {result.held_out:,} held-out images: "
             f"{result.accuracy_after:.1%} ({start or 'the shipped network'}: "
             f"{result.accuracy_before:.1%})."
         )
-    else:
-        typer.echo("No class has five images, so none was held out to measure the network.")
-    typer.echo(f"Wrote {output}")
-    if len(result.left_out):
-        raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
+    failed = images.select(list(result.left_out)).names
+    with report_failures(failed, list(result.left_out.values()), len(images)):
+        typer.echo(f"{verdict}\nWrote {output}; give it to `congeal label` with --network.")
