@@ -21,9 +21,12 @@ class Scene(NamedTuple):
     scored: Array
     max_disparity: int
 
-    def bad_share(self, disparity: Array) -> float:
-        """The share of scored pixels that are more than 1 px wrong."""
-        return float(np.mean(~(np.abs(disparity - self.truth)[self.scored] <= 1)))
+    def bad_share(self, disparity: Array, tolerance: float = 1) -> float:
+        """The share of scored pixels that are more than `tolerance` pixels wrong."""
+        return float(np.mean(~(np.abs(disparity - self.truth)[self.scored] <= tolerance)))
+
+    def median_error(self, disparity: Array) -> float:
+        return float(np.median(np.abs(disparity - self.truth)[self.scored]))
 
 
 def middlebury(name: str) -> Scene:
@@ -58,8 +61,39 @@ def plane_pair(texture: Array, offset: float, across: float = 0, down: float = 0
     return texture, right, offset + across * x + down * y
 
 
+def textured_plane(texture: Array, across: float, down: float, rng: np.random.Generator) -> Scene:
+    """An 8-bit pair with a contrast of 40 levels and noise of 2, scored away from the border."""
+    texture = 128 + 40 * (texture - texture.mean()) / texture.std()
+    *views, truth = plane_pair(texture, 14.3, across, down)
+    noisy = ((view + rng.normal(0, 2, view.shape)).clip(0, 255).round() for view in views)
+    left, right = (np.dstack([view.astype(np.uint8)] * 3) for view in noisy)
+    scored = np.zeros(truth.shape, bool)
+    scored[8:-8, 40:-8] = True
+    return Scene(left, right, truth, scored, 48)
+
+
+def slanted_planes() -> dict[str, Scene]:
+    rng = np.random.default_rng(100)
+    planes = {
+        "fine noise": (random_texture((200, 300), rng), 0.03, 0.02),
+        "coarse noise": (random_texture((200, 300), rng, 1.5), 0.08, -0.05),
+        "gravel": (photograph("gravel")[:200, :300, 0], -0.02, 0.1),
+        "cat": (photograph("chelsea")[:200, :300, 1], 0.02, 0.01),
+    }
+    return {f"plane, {name}": textured_plane(*plane, rng) for name, plane in planes.items()}
+
+
+def enlarged(scene: Scene, factor: float) -> Scene:
+    def resized(values: Array, interpolation: int = cv2.INTER_NEAREST_EXACT) -> Array:
+        return cv2.resize(values, None, fx=factor, fy=factor, interpolation=interpolation)
+
+    left, right = (resized(view, cv2.INTER_CUBIC) for view in (scene.left, scene.right))
+    truth, scored = factor * resized(scene.truth), resized(scene.scored.view(np.uint8)) > 0
+    return Scene(left, right, truth, scored, round(factor * scene.max_disparity))
+
+
 def crossing_planes(first: Array, second: Array, rng: np.random.Generator) -> tuple:
-    """Two added textures, from -5 to 5 px and from 5 to -5, at 20 dB; both truths; what to score."""
+    """Two added textures, from -5 to 5 px and from 5 to -5, at 20 dB; the truths; what to score."""
     slope = 10 / (first.shape[1] - 1)
     planes = plane_pair(first, -5, slope), plane_pair(second, 5, -slope)
     left, right = (planes[0][side] + planes[1][side] for side in (0, 1))

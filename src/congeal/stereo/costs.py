@@ -11,9 +11,10 @@ from congeal.jit import inlined, kernel
 from congeal.stereo import lanes
 from congeal.stereo.lanes import LANES, distance, load, minimum, store
 
-MAX_COST = 4000
-# For colour, the horizontal and the vertical gradient: a weight, and where the difference is cut.
-TERMS = (3, 60, 14, 28, 10, 28)
+MAX_COST = 4000  # Above any real cost: it bars the lanes that pad the depth.
+# Each difference is cut at a limit, in levels of 0..1023, and then weighted.
+COLOUR_LIMIT, COLOUR_WEIGHT = 60, 3
+GRADIENT_LIMIT, ACROSS_WEIGHT, DOWN_WEIGHT = 28, 14, 10
 CENSUS_WEIGHT = 150
 # A neighbour counts in the census if it is within this of the centre, plus half the mean gap.
 LIKE_GREY = 80
@@ -22,6 +23,7 @@ UNSEEN_COST = 1350
 # How much support passes from one pixel to the next: along a row, down a column, and at least.
 ROW_REACH, COLUMN_REACH, LEAST_REACH = 0.95, 0.7, 0.13
 EDGE_CONTRAST = 20.0
+CLEAN_STEP = 5  # Two fifths of the steps in a clean photograph are no larger.
 
 _PLANES = 7
 _RIM = 4
@@ -41,15 +43,13 @@ def describe(colour: Array, mirrored: bool, margin: int) -> Array:
     features = np.zeros((height, _PLANES, width + 2 * margin), np.int16)
     features[:, :3, margin : margin + width] = colour.transpose(1, 0, 2)
     step = -1 if mirrored else 1
-    _describe_texture(
-        grey, _CENSUS @ (grey.shape[1], step), LIKE_GREY, step, width, margin, features
-    )
+    _describe_texture(grey, _CENSUS @ (grey.shape[1], step), step, width, margin, features)
     return features
 
 
 @kernel
 def _describe_texture(
-    grey: Array, neighbours: Array, like: int, step: int, width: int, margin: int, features: Array
+    grey: Array, neighbours: Array, step: int, width: int, margin: int, features: Array
 ) -> None:
     stride, length = grey.shape[1], features.shape[2]
     for y in range(len(features)):
@@ -59,7 +59,7 @@ def _describe_texture(
             store(features, out, (load(grey, at + step) - load(grey, at - step)) >> 2)
             store(features, out + length, (load(grey, at + stride) - load(grey, at - stride)) >> 2)
             centre = load(grey, at)
-            limit = lanes.splat(like)
+            limit = lanes.splat(LIKE_GREY)
             for offset in neighbours:
                 limit = limit + (distance(load(grey, at + offset), centre) >> 5)
             # Unlike neighbours are often on another surface, and would make it look too wide.
@@ -79,6 +79,12 @@ def colour_steps(colour: Array) -> Array:
         plane = cv2.medianBlur(plane, 3)
         np.maximum(steps[0, :, 1:], np.abs(plane[:, 1:] - plane[:, :-1]), out=steps[0, :, 1:])
         np.maximum(steps[1, 1:], np.abs(plane[1:] - plane[:-1]), out=steps[1, 1:])
+    # In a noisy view every step would pass for an edge.
+    sample = steps[0, ::5, ::5]
+    usual = np.partition(sample, 2 * sample.size // 5, axis=None)[2 * sample.size // 5]
+    if usual > CLEAN_STEP:
+        steps *= np.int16(round(8 * max(CLEAN_STEP / usual, 1 / 3)))
+        steps >>= 3
     return steps
 
 
@@ -94,7 +100,7 @@ def aggregated_costs(
     reach = LEAST_REACH + np.outer((ROW_REACH - LEAST_REACH, COLUMN_REACH - LEAST_REACH), likeness)
     shares = np.empty((4, *steps.shape[1:]), np.int16)
     _support_shares(steps, reach.astype(np.float32), np.empty(steps.shape[1:], np.float32), shares)
-    _aggregate(own, other, shares, lowest, count, (*TERMS, CENSUS_WEIGHT, UNSEEN_COST), volume)
+    _aggregate(own, other, shares, lowest, count, volume)
 
 
 @kernel
@@ -142,7 +148,6 @@ def _aggregate(
     shares: Array,
     lowest: int,
     count: int,
-    terms: tuple[int, ...],
     volume: Array,
 ) -> None:
     height, width, depth = volume.shape
@@ -162,16 +167,16 @@ def _aggregate(
                 at = y * _PLANES * length + margin + mirror + d
                 gap = distance(load(other, at), red) + distance(load(other, at + length), green)
                 gap = gap + distance(load(other, at + 2 * length), blue)
-                cost = minimum(gap, terms[1]) * terms[0]
+                cost = minimum(gap, COLOUR_LIMIT) * COLOUR_WEIGHT
                 gap = distance(load(other, at + 3 * length), across)
-                cost = cost + minimum(gap, terms[3]) * terms[2]
+                cost = cost + minimum(gap, GRADIENT_LIMIT) * ACROSS_WEIGHT
                 gap = distance(load(other, at + 4 * length), down)
-                cost = cost + minimum(gap, terms[5]) * terms[4]
+                cost = cost + minimum(gap, GRADIENT_LIMIT) * DOWN_WEIGHT
                 gap = lanes.count_bits((load(other, at + 5 * length) ^ darker) & alike)
-                cost = cost + gap * terms[6]
+                cost = cost + gap * CENSUS_WEIGHT
                 index = lanes.lane_numbers() + d
-                cost = lanes.where_less(index, -mirror, terms[7], cost)
-                cost = lanes.where_less(index, width - mirror, cost, terms[7])
+                cost = lanes.where_less(index, max(-mirror, 0), UNSEEN_COST, cost)
+                cost = lanes.where_less(index, min(width - mirror, depth), cost, UNSEEN_COST)
                 store(volume, here + d, lanes.where_less(index, count, cost, MAX_COST))
                 if x:
                     _blend(volume, here + d, here + d - depth, share)

@@ -9,13 +9,13 @@ from congeal.jit import kernel
 from congeal.stereo import lanes
 from congeal.stereo.lanes import LANES, load, store
 
-AGREEMENT = 0.6  # Pixels by which the two views' maps may differ.
-LEAST_LEAD = 0.05
+AGREEMENT = 0.75  # Pixels by which the two views' maps may differ.
+LEAST_LEAD = 0.05  # A share of the nearest rival's cost.
 SPECKLE_AREA = 30
 COLOUR_TOLERANCE = 160  # Summed over three channels of 0..1023.
-FILLED_VOTE = 0.3
+FILLED_VOTE = 0.3  # A filled pixel's weight in the median, beside a measured one's.
 VOTE_RADIUS = 8.0
-EDGE_RADIUS = 2
+EDGE_RADIUS = 1
 # The length of a step right, left, and up or down, in levels of colour. A hidden surface usually
 # continues the one on its left.
 STEP_LENGTHS = (3, 10, 6)
@@ -30,13 +30,13 @@ _RIM = LANES // 2
 
 
 @kernel
-def cross_check(left: Array, right: Array, agreement: float, valid: Array) -> None:
+def cross_check(left: Array, right: Array, valid: Array) -> None:
     """Clear `valid` where the right view's own match does not lead back."""
     height, width = left.shape
     for y in range(height):
         for x in range(width):
             column = np.int32(np.rint(x - left[y, x]))
-            if not 0 <= column < width or abs(right[y, column] - left[y, x]) > agreement:
+            if not 0 <= column < width or abs(right[y, column] - left[y, x]) > AGREEMENT:
                 valid[y, x] = False
 
 
@@ -138,7 +138,7 @@ def voted(disparity: Array, valid: Array, colour: Array) -> Array:
     nearness = (300 * np.exp(-((radius / VOTE_RADIUS) ** 2))).astype(np.int16)
     nearness[:, 0] = 0  # It has no mirror image, and would tilt the vote on a slope.
     result = disparity.copy()
-    _vote(planes, nearness, doubtful, COLOUR_TOLERANCE, lowest, np.empty_like(nearness), result)
+    _vote(planes, nearness, doubtful, lowest, np.empty_like(nearness), result)
     return result
 
 
@@ -147,14 +147,14 @@ def _vote(
     planes: Array,
     nearness: Array,
     doubtful: Array,
-    tolerance: int,
     lowest: float,
     weights: Array,
     disparity: Array,
 ) -> None:
     height, width = disparity.shape
     stride, plane = planes.shape[2], planes.shape[1] * planes.shape[2]
-    scale = 180 * 64 // tolerance
+    # Likeness runs to 180, so that its square fits int16.
+    tolerance, scale = COLOUR_TOLERANCE, 180 * 64 // COLOUR_TOLERANCE
     for y in range(height):
         for x in range(width):
             if not doubtful[y, x]:

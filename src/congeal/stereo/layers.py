@@ -88,7 +88,7 @@ def _are_overlaid(left: Array, right: Array, dense: Array, peaks: Array, window:
 def _faint_layer(
     left: Array, right: Array, dense: Array, finder: PeakFinder
 ) -> tuple[Array, Array]:
-    """The disparity and partial correlation of a surface that shows once the main one is removed."""
+    """The disparity and partial correlation of what shows once the main surface is removed."""
     y, x = np.indices(left.shape, np.float32)
 
     def right_at(disparity: Array) -> Array:

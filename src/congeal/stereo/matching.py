@@ -1,5 +1,7 @@
 """One opaque layer: a wide search in both views, a cross-check, filling, then CCA and phase."""
 
+import math
+import threading
 from collections.abc import Callable
 
 import cv2
@@ -11,12 +13,25 @@ from congeal.stereo import costs, holes, lanes, paths, phase
 from congeal.stereo.views import View
 
 BAND_ROWS = 200
-MARGIN_ROWS = 16
-WORKING_BYTES = 1_200_000_000  # Shared by all threads.
+MARGIN_ROWS = 12
+WORKING_BYTES = 900_000_000  # Shared by all threads.
+
+
+class Volumes(threading.local):
+    """Each thread's two cost volumes, kept from band to band: fresh memory is slow to touch."""
+
+    memory = np.empty((2, 0), np.int16)
+
+    def shaped(self, *shape: int) -> list[Array]:
+        size = math.prod(shape)
+        if self.memory.shape[1] < size:
+            vars(self).clear()  # Free the old pair first.
+            self.memory = lanes.aligned_empty(2, size)
+        return [volume[:size].reshape(shape) for volume in self.memory]
 
 
 def search(
-    left: Array, mirrored_right: Array, lowest: int, count: int
+    left: Array, mirrored_right: Array, lowest: int, count: int, volumes: Volumes
 ) -> tuple[Array, Array, Array]:
     """Disparity with its holes filled, its lead over rivals, and where it was measured.
 
@@ -26,7 +41,7 @@ def search(
     depth = lanes.whole_vectors(count)
     margin = abs(lowest) + depth + lanes.LANES
     own, other = costs.describe(left, False, margin), costs.describe(mirrored_right, True, margin)
-    volume, scratch = lanes.aligned_empty(2, *left.shape[1:], depth)
+    volume, scratch = volumes.shaped(*left.shape[1:], depth)
 
     def match(steps: Array, own: Array, other: Array) -> tuple[Array, Array]:
         costs.aggregated_costs(own, other, steps, lowest, count, volume)
@@ -37,21 +52,21 @@ def search(
     disparity, lead = match(steps, own, other)
     valid = lead > holes.LEAST_LEAD
     from_right = cv2.flip(match(costs.colour_steps(mirrored_right), other, own)[0], 1)
-    holes.cross_check(disparity, from_right, holes.AGREEMENT, valid)
+    holes.cross_check(disparity, from_right, valid)
     valid = holes.without_speckles(disparity, valid)
     return holes.filled(disparity, valid, from_right, steps), lead, valid
 
 
 def match_band(
-    left: View, right: View, rows: slice, lowest: int, count: int, refine: bool
+    left: View, right: View, rows: slice, lowest: int, count: int, volumes: Volumes, refine: bool
 ) -> tuple[Array, Array, Array]:
     """Disparity, certainty and validity for some rows."""
     colour, mirrored = left.colour(rows), right.colour(rows, mirrored=True)
-    found, lead, valid = search(colour, mirrored, lowest, count)
+    found, lead, valid = search(colour, mirrored, lowest, count, volumes)
     disparity = cv2.medianBlur(holes.voted(found, valid, colour), 3)
     valid &= np.abs(disparity - found) <= 1
     if not refine:
-        return disparity, lead * valid, valid
+        return disparity, lead.clip(0) * valid, valid
     greys = grey(colour), cv2.flip(grey(mirrored), 1)
     disparity, correlation = phase.refine(*greys, disparity, valid)
     return disparity, np.sqrt(correlation * lead.clip(0)) * valid, valid
@@ -93,10 +108,13 @@ def match_views(
 ) -> list[Array]:
     """Disparity, certainty and validity, each (h, w), for `count` disparities from `lowest`."""
     height, width, _ = left.pixels.shape
-    return in_bands(
-        lambda rows: match_band(left, right, rows, lowest, count, refine),
+    volumes = Volumes()
+    disparity, certainty, valid = in_bands(
+        lambda rows: match_band(left, right, rows, lowest, count, volumes, refine),
         height,
         width * (4 * lanes.whole_vectors(count) + 200),
         n_jobs,
         "Matching",
     )
+    holes.continue_slopes(disparity, valid)
+    return [disparity, certainty, valid]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.stereo.holes import MAX_DISPARITIES, continue_slopes
+from congeal.stereo.holes import MAX_DISPARITIES
 from congeal.stereo.lanes import LANES
 from congeal.stereo.matching import match_views
 from congeal.stereo.survey import Survey, common_slope, survey, toned
@@ -25,9 +25,7 @@ def match_opaque(
         maps = _match_rescaled(left, right, lowest, highest, slope, n_jobs, refine)
     else:
         maps = match_views(left, right, *_candidates(lowest, highest, coarse), n_jobs, refine)
-    disparity, _, valid = maps
-    continue_slopes(disparity, valid)
-    np.clip(disparity, lowest, highest, out=disparity)
+    np.clip(maps[0], lowest, highest, out=maps[0])
     return maps
 
 

@@ -82,9 +82,15 @@ def _follow_paths(
         top = y * row
         _start(volume, top, rows, rightward, depth)
         _start(volume, top + row - depth, rows, leftward + row - depth, depth)
-        from_left = from_right = np.int16(0)
-        # Each path waits on its last pixel, so the two run together.
-        for x in range(1, width):
+        from_left = from_right = 0
+        # A path along the row waits on its last pixel, so all three run together.
+        for x in range(width):
+            if y:
+                at, edge = x * depth, np.uint16(steps[1, y, x])
+                step, jump = prices[1, edge], prices[2, edge]
+                floors[x] = _advance(volume, top + at, rows, at, at, floors[x], step, jump)
+            if x == 0:
+                continue
             at, edge = x * depth, np.uint16(steps[0, y, x])
             here, step, jump = rightward + at, prices[0, edge], prices[2, edge]
             from_left = _advance(volume, top + at, rows, here - depth, here, from_left, step, jump)
@@ -93,10 +99,6 @@ def _follow_paths(
             from_right = _advance(
                 volume, top + at, rows, here + depth, here, from_right, step, jump
             )
-        for x in range(width if y else 0):
-            at, edge = x * depth, np.uint16(steps[1, y, x])
-            step, jump = prices[1, edge], prices[2, edge]
-            floors[x] = _advance(volume, top + at, rows, at, at, floors[x], step, jump)
 
         for x in range(width):
             at = x * depth
@@ -105,7 +107,7 @@ def _follow_paths(
                 cost = load(rising, top + at + d) + load(rows, falling + at + d)
                 cost = cost + load(rows, rightward + at + d) + load(rows, leftward + at + d)
                 own = load(volume, top + at + d)
-                cost = cost - own - own
+                cost = cost - own - own  # Every path counts this pixel; twice in all is enough.
                 store(rows, sums + at + d, cost)
                 place = lanes.where_less(cost, least, lanes.lane_numbers() + d, place)
                 least = minimum(least, cost)

@@ -89,7 +89,7 @@ def _add_peak(lags: Array, shapes: Array, place: int, strength: float) -> None:
 
 
 @inlined
-def _fit_peak(lags: Array, shapes: Array, place: int) -> tuple[float, float]:
+def _fit_peak(lags: Array, shapes: Array, place: int) -> tuple[np.float32, np.float32]:
     """How well a peak at `place` fits, and its least-squares strength."""
     start, overlap, energy = place // _STEPS + 1 - _REACH, _F(0), _F(0)
     for k in range(2 * _REACH):

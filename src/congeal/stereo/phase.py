@@ -14,28 +14,31 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.jit import inlined, kernel
 
-CENTRE_FREQUENCY = np.pi / 2  # Radians a pixel.
-ENVELOPE = 1.3
-RIDGE = 0.1
-NOISE = 0.3
-LEVELLING = 200.0
+CENTRE_FREQUENCY, ENVELOPE = np.pi / 2, 1.3  # Radians a pixel; pixels.
+RADIUS = 5
+RIDGE = 0.1  # A share of each view's power.
+NOISE = 0.3  # In a window's sum, to which a well-textured pixel adds about 0.5.
+LEVELLING = 200.0  # Samples with more energy than this all count alike.
+# Near a horizontal edge, a slight error of rectification looks like a large disparity.
+VERTICAL_PENALTY = 0.3
 EDGE_RADIUS, EDGE_SPREAD = 3, 2.0
 SMOOTH_RADIUS, SMOOTH_TOLERANCE = 10, 0.6
-PRIOR = 1.0
-RADIUS = 5
-UPRIGHT = 0.3
 
 _TAPS = 7
 _SIDE = 2 * RADIUS + 1
+# Which of the four responses, two left and two right, are multiplied. They fill 16 real moments.
+_PAIRS = ((0, 0), (1, 1), (2, 2), (3, 3), (0, 1), (2, 3), (0, 2), (0, 3), (1, 2), (1, 3))
 _MOMENTS = 16
 _TILE = 64
 _F = np.float32
 
 
-def quadrature_filter() -> Array:
-    """The basis filter: a complex Gabor wave with no response to a constant."""
-    x = np.arange(_TAPS) - _TAPS // 2
-    envelope, wave = np.exp(-0.5 * (x / ENVELOPE) ** 2), np.exp(1j * CENTRE_FREQUENCY * x)
+def quadrature_filter(frequency: float = CENTRE_FREQUENCY) -> Array:
+    """The basis filter: a complex Gabor wave, with no response to a constant."""
+    scale = CENTRE_FREQUENCY / frequency
+    radius = round(_TAPS // 2 * scale)
+    x = np.arange(-radius, radius + 1)
+    envelope, wave = np.exp(-0.5 * (x / (ENVELOPE * scale)) ** 2), np.exp(1j * frequency * x)
     taps = envelope * (wave - np.average(wave.real, weights=envelope))
     return taps / np.linalg.norm(taps)
 
@@ -70,11 +73,10 @@ def refine(left: Array, right: Array, disparity: Array, valid: Array) -> tuple[A
     )
     usable = valid & (spread < EDGE_SPREAD)
     energy = sum(response * response for response in responses)
-    energy += _F(UPRIGHT) * np.square(cv2.Sobel(left, -1, 0, 1, ksize=1))
+    energy += _F(VERTICAL_PENALTY) * np.square(cv2.Sobel(left, -1, 0, 1, ksize=1))
     weights = usable / (cv2.blur(energy, (5, 1)) + _F(LEVELLING))
-    settings = np.array([RIDGE, NOISE, PRIOR], _F)
     tile = np.empty((_MOMENTS + 2) * _TILE, _F)
-    _measure(*responses, weights, _scalar_products(), settings, ring, tile, guess, correlation)
+    _measure(tuple(responses), weights, _scalar_products(), ring, tile, guess, correlation)
     return guess, correlation
 
 
@@ -84,15 +86,14 @@ def smoothed(disparity: Array) -> Array:
         padded = cv2.copyMakeBorder(disparity, *[SMOOTH_RADIUS] * 4, cv2.BORDER_CONSTANT, value=1e9)
         disparity = np.empty_like(disparity)
         count = np.empty(disparity.shape[1], _F)
-        _smooth(padded.ravel(), step, SMOOTH_RADIUS, _F(SMOOTH_TOLERANCE), count, disparity)
+        _smooth(padded.ravel(), step, count, disparity)
     return disparity
 
 
 @kernel
-def _smooth(
-    padded: Array, step: int, radius: int, tolerance: float, count: Array, result: Array
-) -> None:
+def _smooth(padded: Array, step: int, count: Array, result: Array) -> None:
     height, width = result.shape
+    radius, tolerance = SMOOTH_RADIUS, _F(SMOOTH_TOLERANCE)
     for y in range(height):
         at = (y + radius) * (width + 2 * radius) + radius
         centre, change = padded[at:], result[y]
@@ -144,7 +145,7 @@ def _power(z: complex) -> float:
 
 
 @inlined
-def _scaled(factor: float, z: complex) -> complex:
+def _scaled(factor: float | np.float32, z: complex) -> complex:
     return complex(factor * z.real, factor * z.imag)
 
 
@@ -171,13 +172,9 @@ def _products(
 
 @kernel
 def _measure(
-    left_even: Array,
-    left_odd: Array,
-    right_even: Array,
-    right_odd: Array,
+    responses: tuple[Array, ...],
     weights: Array,
     products: Array,
-    settings: Array,
     ring: Array,
     tile: Array,
     disparity: Array,
@@ -185,6 +182,7 @@ def _measure(
 ) -> None:
     """Sum the outer products of the four responses over each window, a row at a time."""
     height, width = disparity.shape
+    left_even, left_odd, right_even, right_odd = responses
     flat = ring.reshape(len(ring), -1)
     columns = flat[_SIDE]
     for y in range(height + RADIUS):
@@ -214,20 +212,21 @@ def _measure(
                     for k in range(_SIDE):
                         window += source[x + k]
                     sums[x] = window
-            _phase_step(tile, products, settings)
+            _phase_step(tile, products)
             refined, certainty = disparity[y - RADIUS, start:], correlation[y - RADIUS, start:]
             for x in range(min(_TILE, width - start)):
                 refined[x] += tile[_MOMENTS * _TILE + x]
                 certainty[x] = tile[(_MOMENTS + 1) * _TILE + x]
 
 
-_PAIRS = ((0, 0), (1, 1), (2, 2), (3, 3), (0, 1), (2, 3), (0, 2), (0, 3), (1, 2), (1, 3))
-
-
 @kernel
-def _phase_step(m: Array, g: Array, settings: Array) -> None:
-    """CCA in closed form for two filters a side, then one Newton step on the phase of `c`."""
-    ridge, noise, prior = settings[0], settings[1], settings[2]
+def _phase_step(m: Array, g: Array) -> None:
+    """CCA in closed form for two filters a side, then one Newton step on the phase of `c`.
+
+    `m` holds 16 rows of moments, and gets two more: the step and the correlation. It is flat, with
+    rows of a fixed length, because only then does the loop vectorise. `u` and `v` are the weights.
+    """
+    ridge, noise = _F(RIDGE), _F(NOISE)
     g0, g1, g2, g3, g4, g5 = g[0], g[1], g[2], g[3], g[4], g[5]
     for x in range(_TILE):
         lift = _F(0.5) * ridge * (m[0 * _TILE + x] + m[1 * _TILE + x]) + noise
@@ -267,6 +266,7 @@ def _phase_step(m: Array, g: Array, settings: Array) -> None:
         slope = behind * g3 + level * g4 + ahead * g5
         size = _power(c) + _F(1e-30)
         frequency = min((slope * c.conjugate()).imag / size, _F(-0.4))
+        # Twice the tangent of half the angle: near enough, and an arctangent would stay scalar.
         phase = _F(2) * c.imag / (np.sqrt(size) + abs(c.real))
 
         across = u0 * (c00 * v0 + c01 * v1) + u1 * (c10 * v0 + c11 * v1)
@@ -275,6 +275,6 @@ def _phase_step(m: Array, g: Array, settings: Array) -> None:
         other = (m[2 * _TILE + x] + noise) * _power(v0) + (m[3 * _TILE + x] + noise) * _power(v1)
         other += _F(2) * (v0.conjugate() * r01 * v1).real
         rho = min(max(across.real / (np.sqrt(own * other) + _F(1e-30)), _F(0)), _F(1))
-        trust = rho * rho / (rho * rho + prior * (_F(1) - rho * rho)) if c.real > 0 else _F(0)
+        trust = rho * rho if c.real > 0 else _F(0)
         m[16 * _TILE + x] = min(max(trust * phase / frequency, _F(-1)), _F(1))
         m[17 * _TILE + x] = rho

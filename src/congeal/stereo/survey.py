@@ -7,7 +7,7 @@ import numpy as np
 
 from congeal.arrays import Array
 from congeal.stereo.holes import SPECKLE_AREA, without_speckles
-from congeal.stereo.matching import search
+from congeal.stereo.matching import Volumes, search
 from congeal.stereo.views import MIN_SIDE, View, with_like_tones
 
 LEAST_MATCHES = 200
@@ -43,7 +43,7 @@ def survey(left: View, right: View, lowest: int, highest: int, step: int) -> Sur
 
     first = lowest // step - 1
     count = -(-highest // step) + 2 - first
-    disparity, _, valid = search(shrunk(left, False), shrunk(right, True), first, count)
+    disparity, _, valid = search(shrunk(left, False), shrunk(right, True), first, count, Volumes())
     return Survey(np.where(valid, disparity * step, np.nan), step)
 
 
@@ -61,7 +61,8 @@ def search_range(left: View, right: View) -> tuple[int, int] | None:
     """A range that holds the scene, from trying half the width each way; None if little matches."""
     height, width, _ = left.pixels.shape
     step = max(1, min(-(-width // RANGE_SURVEY_WIDTH), height // MIN_SIDE))
-    coarse = survey(left, right, -(width // 2), width // 2, step)
+    reach = min(width // 2, RANGE_SURVEY_WIDTH * step)
+    coarse = survey(left, right, -reach, reach, step)
     # Among so many candidates, small patches match by chance.
     large = without_speckles(
         np.nan_to_num(coarse.disparity / step),

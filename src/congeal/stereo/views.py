@@ -39,7 +39,6 @@ def _to_levels(
     pixels: Array, black: float, gain: float, tones: Array, mirrored: bool, planes: Array
 ) -> None:
     height, width, channels = pixels.shape
-    offset, scale = np.float32(black), np.float32(gain)
     for y in range(height):
         for channel in range(3):
             source, curve, row = (
@@ -48,9 +47,8 @@ def _to_levels(
                 planes[channel, y],
             )
             for x in range(width):
-                level = min(
-                    max((source[x] - offset) * scale, np.float32(0)), np.float32(LEVELS - 1)
-                )
+                level = (source[x] - black) * gain
+                level = min(level, LEVELS - 1) if level > 0 else 0
                 row[np.uint32(width - 1 - x if mirrored else x)] = curve[np.uint32(level)]
 
 

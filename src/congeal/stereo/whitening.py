@@ -10,7 +10,7 @@ from congeal.arrays import Array
 from congeal.stereo.views import sampling_step
 
 LEVEL_SIGMA = 2.0
-LEVEL_FLOOR = 0.02
+LEVEL_FLOOR = 0.02  # A share of the mean energy: flat areas are not raised without limit.
 
 _PATCH = 7
 # All but the highest frequencies: its response is 1 - sin(w / 2) ** (2 _ORDER).
