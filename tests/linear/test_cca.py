@@ -135,7 +135,13 @@ def test_too_few_rows_are_never_passed_in_silence():
         CCA().fit(x[:20], y[:20])
     with pytest.warns(UserWarning, match="30 rows are too few"):
         CCA().fit(x, y)
-    assert CCA(1, ridge="auto").fit(x[:20], y[:20]).summary()["held_out"][0] < 0.4
+
+
+def test_held_out_correlations_of_noise_are_near_zero():
+    noise = np.random.default_rng(0).normal(size=(20, 2, 20, 12))
+    first_pairs = pd.concat([CCA(1, ridge=0.1).fit(x, y).summary() for x, y in noise]).mean()
+    assert first_pairs["correlation"] > 0.9
+    assert abs(first_pairs["held_out"]) < 0.15
 
 
 def test_a_constant_view_is_an_error():

@@ -48,6 +48,11 @@ def test_probabilities_follow_bayes_rule():
     assert_allclose(model.predict_proba(rows), softmax(joint, axis=0).T, atol=1e-9)
 
 
+def test_full_pooling_gives_every_class_the_same_covariance():
+    variances = SubspaceClassifier(pooling=1).fit(*clouds([50, 80], 3)).gaussians_.variances
+    assert_allclose(variances[0], variances[1])
+
+
 def test_given_priors_replace_the_shares():
     rows, classes = clouds([50, 50], 3)
     assert_array_equal(SubspaceClassifier(priors=[0, 1]).fit(rows, classes).predict(rows), 1)

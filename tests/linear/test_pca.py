@@ -165,7 +165,7 @@ def test_wide_rows_by_their_gram_matrix(n_components):
         pca.partial_fit(rows)
 
 
-@pytest.mark.parametrize("shape", [(3000, 40), (700, 600), (40, 30_000)])
+@pytest.mark.parametrize("shape", [(3000, 40), (1100, 1000), (40, 30_000)])
 def test_sparse_rows_give_the_dense_result(shape):
     rows = sparse.random_array(shape, density=0.02, rng=0).toarray()
     rows[:, 3] += 1e6

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from congeal.arrays import Array
@@ -53,5 +52,7 @@ def _white(image: Array) -> int:
 
 
 def _resized(image: Array, size: int) -> Array:
+    import cv2  # Slow to load, and most runs resize nothing.
+
     resized = cv2.resize(image.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)
     return resized if image.dtype.kind not in "ui" else resized.round().astype(image.dtype)

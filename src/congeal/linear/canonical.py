@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import eigh, get_lapack_funcs, svd
 
 from congeal.arrays import Array
 from congeal.errors import InputError
@@ -43,11 +43,12 @@ class CanonicalPairs:
 
 @dataclass(frozen=True)
 class _View:
-    """The principal axes of one view's standardised columns."""
+    """Uncorrelated combinations of one view's standardised columns."""
 
     scales: Array  # (p,), 1 / deviation, and 0 for a constant column
-    axes: Array  # (p, rank)
+    axes: Array  # (p, rank), the weights of each combination
     variances: Array  # (rank,)
+    covariances: Array  # (p, rank), of each column with each combination
 
     def shrunk(self, ridge: float) -> Array:
         return np.sqrt((1 - ridge) * self.variances + ridge)
@@ -61,13 +62,12 @@ class _View:
         along = mixtures / self.shrunk(ridge)[:, None]
         deviations = np.sqrt(self.variances @ np.abs(along) ** 2)
         along /= deviations
-        structure = self.axes @ (self.variances[:, None] * along)
-        return self.scales[:, None] * (self.axes @ along), structure, deviations
+        return self.scales[:, None] * (self.axes @ along), self.covariances @ along, deviations
 
 
 @dataclass(frozen=True)
 class WhitenedViews:
-    """Two views, each reduced to its principal axes, and the covariance between those."""
+    """Two views, each reduced to uncorrelated combinations, and the covariance between those."""
 
     x: _View
     y: _View
@@ -77,12 +77,21 @@ class WhitenedViews:
 
     @classmethod
     def of(
-        cls, scatter: Scatter, x_width: int, epsilon: float = 2.0**-52, standardise: bool = True
+        cls,
+        scatter: Scatter,
+        x_width: int,
+        *,
+        epsilon: float = 2.0**-52,
+        standardise: bool = True,
+        for_ridge: bool = True,
     ) -> "WhitenedViews":
-        """Split the scatter of `[X, Y]`, whose values were rounded to a relative `epsilon`."""
+        """Split the scatter of `[X, Y]`, whose values were rounded to a relative `epsilon`.
+
+        Only a ridge needs principal axes. Without `for_ridge`, quicker ones may be taken.
+        """
         left, right = slice(x_width), slice(x_width, None)
-        x, x_rows = _principal(scatter.select(left), "X", epsilon, standardise)
-        y, y_rows = _principal(scatter.select(right), "Y", epsilon, standardise)
+        x, x_rows = _decorrelate(scatter.select(left), "X", epsilon, standardise, for_ridge)
+        y, y_rows = _decorrelate(scatter.select(right), "Y", epsilon, standardise, for_ridge)
         cross = x_rows.conj().T @ y_rows
         if scatter.squares is not None:
             block = scatter.squares[left, right] / (scatter.weight - 1)
@@ -97,16 +106,35 @@ class WhitenedViews:
         `ridge` shrinks each view's correlation matrix R to `(1 - ridge) R + ridge I`.
         """
         coherence = self.cross / np.outer(self.x.shrunk(ridge[0]), self.y.shrunk(ridge[1]))
-        left, strengths, right = svd(coherence, full_matrices=False, check_finite=False)
-        kept = slice(n_components)
-        x_weights, x_structure, x_deviations = self.x.variates(left[:, kept], ridge[0])
-        y_weights, y_structure, y_deviations = self.y.variates(right[kept].conj().T, ridge[1])
+        left, strengths, right = leading_singular(coherence, n_components or len(coherence))
+        x_weights, x_structure, x_deviations = self.x.variates(left, ridge[0])
+        y_weights, y_structure, y_deviations = self.y.variates(right, ridge[1])
         signs = fixed_signs(x_structure.T)
         return CanonicalPairs(
-            np.minimum(strengths[kept] / (x_deviations * y_deviations), 1),
-            *(array * signs for array in (x_weights, y_weights, x_structure, y_structure)),
-            *(self.x_mean, self.y_mean, *self.cross.shape),
+            correlations=np.minimum(strengths / (x_deviations * y_deviations), 1),
+            x_weights=x_weights * signs,
+            y_weights=y_weights * signs,
+            x_structure=x_structure * signs,
+            y_structure=y_structure * signs,
+            x_mean=self.x_mean,
+            y_mean=self.y_mean,
+            x_rank=len(self.x.variances),
+            y_rank=len(self.y.variances),
         )
+
+
+def leading_singular(matrix: Array, count: int) -> tuple[Array, Array, Array]:
+    """At most `count` singular values, between their left and right vectors as columns."""
+    rows, columns = matrix.shape
+    if rows > columns:
+        return leading_singular(matrix.conj().T, count)[::-1]
+    if 6 * count > rows:
+        left, values, right = svd(matrix, full_matrices=False, check_finite=False)
+        return left[:, :count], values[:count], right[:count].conj().T
+    # Finding the span of a few first is several times faster than a whole SVD.
+    span = eigh(matrix @ matrix.conj().T, subset_by_index=(rows - count, rows - 1), driver="evx")[1]
+    left, values, right = leading_singular(span.conj().T @ matrix, count)
+    return span @ left, values, right
 
 
 def canonical_pairs(
@@ -119,7 +147,7 @@ def canonical_pairs(
 
     Columns are standardised first, so their units do not matter, to the ridge either.
     """
-    return WhitenedViews.of(scatter, x_width).pairs(n_components, ridge)
+    return WhitenedViews.of(scatter, x_width, for_ridge=any(ridge)).pairs(n_components, ridge)
 
 
 def standardising_scales(mean: Array, variances: Array, name: str) -> Array:
@@ -132,25 +160,39 @@ def standardising_scales(mean: Array, variances: Array, name: str) -> Array:
     return np.divide(1, deviations, out=np.zeros_like(deviations), where=varies)
 
 
-def _principal(
-    scatter: Scatter, name: str, epsilon: float, standardise: bool
+def _decorrelate(
+    scatter: Scatter, name: str, epsilon: float, standardise: bool, for_ridge: bool
 ) -> tuple[_View, Array]:
     """A view's axes, and its root's rows along them, scaled so that products are covariances."""
     freedom = scatter.weight - 1
     scales = standardising_scales(scatter.mean, scatter.diagonal() / freedom, name)
     scales = scales if standardise else np.sign(scales)
     rows = scatter.root * (scales / np.sqrt(freedom))
+    # A column worked out from others differs from them by the rounding of the stored values.
+    rounding = np.minimum(epsilon * (1 + np.abs(scatter.mean) * scales), 1e-2)
     if scatter.squares is None:
         _, singular, transposed = svd(rows, full_matrices=False, check_finite=False)
         variances, axes, cut = singular**2, transposed.conj().T, _RANK_CUT_ROOT
     else:
-        correlation = scatter.matrix() * np.outer(scales, scales / freedom)
+        correlation, cut = scatter.matrix() * np.outer(scales, scales / freedom), _RANK_CUT_SQUARED
+        least = max(cut**2 * len(scales), rounding.max() ** 2)
+        if not for_ridge and (view := _by_cholesky(correlation, scales, least)):
+            return view, rows @ view.axes
         variances, axes = eigh(correlation, driver="evd", check_finite=False)
-        cut = _RANK_CUT_SQUARED
-    # A column worked out from others differs from them by the rounding of the stored values.
-    rounding = np.minimum(epsilon * (1 + np.abs(scatter.mean) * scales), 1e-2)
     real = (variances > cut**2 * variances.max()) & (variances > rounding**2 @ np.abs(axes) ** 2)
-    return _View(scales, axes[:, real], variances[real]), rows @ axes[:, real]
+    axes, variances = axes[:, real], variances[real]
+    return _View(scales, axes, variances, axes * variances), rows @ axes
+
+
+def _by_cholesky(correlation: Array, scales: Array, least: float) -> _View | None:
+    """A view of full rank, or None unless every eigenvalue is certainly above `least`."""
+    factorise, invert = get_lapack_funcs(("potrf", "trtri"), (correlation,))
+    upper, failed = factorise(correlation)
+    if failed:
+        return None
+    axes = invert(upper)[0]
+    is_full_rank = least * np.linalg.norm(axes) ** 2 < 1
+    return _View(scales, axes, np.ones(len(axes)), upper.conj().T) if is_full_rank else None
 
 
 def check_enough_rows(count: int, ranks: tuple[int, ...], ridge: tuple[float, float]) -> None:

@@ -70,6 +70,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
     """
 
     _SOLVED = ("pairs_", "ridge_")
+    _scatter: Scatter | None
 
     correlations_ = _of_pairs("correlations")
     x_weights_, y_weights_ = _of_pairs("x_weights"), _of_pairs("y_weights")
@@ -201,7 +202,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
             self._check_parameters(min(x_rows.shape[1], y_rows.shape[1]))
             self.n_targets_, self._target_names = y_rows.shape[1], names
             self._epsilon = max(_epsilon(x_rows), _epsilon(y_rows))
-            self._scatter: Scatter | None = None
+            self._scatter = None
             self.objective_, self.converged_ = np.empty(0), True
         elif y_rows.shape[1] != self.n_targets_:
             raise InputError(f"y has {y_rows.shape[1]} columns, but had {self.n_targets_} in fit.")
@@ -241,9 +242,11 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
             self.solver == "auto" and is_supported and is_too_large
         )
 
-    def _whitened(self, scatter: Any) -> WhitenedViews:
+    def _whitened(self, scatter: Any, for_ridge: bool = True) -> WhitenedViews:
         _check_two_rows(scatter.count)
-        return WhitenedViews.of(scatter, self.n_features_in_, self._epsilon)
+        return WhitenedViews.of(
+            scatter, self.n_features_in_, epsilon=self._epsilon, for_ridge=for_ridge
+        )
 
     def _given_ridge(self) -> Any:
         is_auto = isinstance(self.ridge, str)
@@ -251,7 +254,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
 
     def _solve(self) -> None:
         scatter: Any = self._scatter
-        views = self._whitened(scatter)
+        views = self._whitened(scatter, for_ridge=self._given_ridge() != (0, 0))
         ridge = self._given_ridge() or choose_ridge(views, scatter.count, self.n_components)
         check_enough_rows(scatter.count, views.cross.shape, ridge)
         self.pairs_: CanonicalPairs = views.pairs(self.n_components, ridge)

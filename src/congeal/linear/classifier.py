@@ -1,6 +1,8 @@
 """The MAP rule with a Gaussian for each class, in the principal subspace of all classes."""
 
+from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -37,6 +39,9 @@ class SubspaceClassifier(ClassifierMixin, LinearEstimator):
     n_directions : int or None
         The most principal directions that a class keeps. None keeps its whole covariance. All
         other directions share one variance, so even one row a class gives a proper density.
+    pooling : float
+        From 0 to 1: how far each class's covariance moves towards that of all classes. A little
+        keeps a class from being too sure of its thinnest directions; 0 is the plain rule.
     priors : (c,) or None
         The probability of each class, in sorted order. None takes the shares among the labels.
 
@@ -47,11 +52,22 @@ class SubspaceClassifier(ClassifierMixin, LinearEstimator):
     gaussians_ : the densities of the classes within it.
     """
 
+    classes_: Array
+    priors_: Array
+    subspace_: Spectrum
+    gaussians_: ClassGaussians
+
     def __init__(
-        self, n_components: float = 40, *, n_directions: int | None = None, priors: Any = None
+        self,
+        n_components: float = 40,
+        *,
+        n_directions: int | None = None,
+        pooling: float = 0.05,
+        priors: Any = None,
     ) -> None:
         self.n_components = n_components
         self.n_directions = n_directions
+        self.pooling = pooling
         self.priors = priors
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -59,6 +75,8 @@ class SubspaceClassifier(ClassifierMixin, LinearEstimator):
         check_components(self.n_components)
         if self.n_directions is not None:
             check_count("n_directions", self.n_directions)
+        if not (isinstance(self.pooling, Real) and 0 <= self.pooling <= 1):
+            raise InputError(f"pooling must be from 0 to 1; got {self.pooling!r}.")
         rows = self._rows(X, reset=True)
         labels = y if is_dask_array(y) and y.ndim == 1 else column_or_1d(y, warn=True)
         check_same_count(rows, labels)
@@ -72,7 +90,7 @@ class SubspaceClassifier(ClassifierMixin, LinearEstimator):
         scatters = [by_label[label] for label in classes]
         self.priors_ = self._priors(np.array([scatter.weight for scatter in scatters]))
         self.gaussians_ = ClassGaussians.from_scatters(
-            scatters, self.n_directions or len(subspace.axes)
+            _pooled(scatters, self.pooling), self.n_directions or len(subspace.axes)
         )
         self.classes_, self.subspace_ = np.array(classes, labels.dtype), subspace
         self.n_samples_ = subspace.count
@@ -112,6 +130,15 @@ class SubspaceClassifier(ClassifierMixin, LinearEstimator):
         if priors.shape != counts.shape or not (priors.min() >= 0 and 0 < priors.sum() < np.inf):
             raise InputError(f"priors must be {len(counts)} probabilities, one for each class.")
         return priors / priors.sum()
+
+
+def _pooled(scatters: list[Scatter], share: float) -> list[Scatter]:
+    freedom = sum(scatter.count - 1 for scatter in scatters)
+    common = share * sum(scatter.matrix() for scatter in scatters) / max(freedom, 1)
+    return [
+        replace(s, root=s.root[:0], squares=(1 - share) * s.matrix() + (s.count - 1) * common)
+        for s in scatters
+    ]
 
 
 def _summarise_classes(subspace: Spectrum, rows: Any, labels: Array) -> dict[Any, Scatter]:

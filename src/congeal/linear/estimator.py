@@ -26,7 +26,7 @@ class LinearEstimator(BaseEstimator):
 
     def _forget_solution(self) -> None:
         for name in self._SOLVED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def __getattr__(self, name: str) -> Any:
         if name in self._SOLVED:
@@ -47,7 +47,9 @@ class LinearEstimator(BaseEstimator):
         """`X` as rows, with its width, column names and image shape noted or checked."""
         rows, shape = as_rows(X, allow_complex)
         if reset:
-            vars(self).pop("n_samples_", None)  # A fit that fails must not leave an old one usable.
+            self.__dict__.pop(
+                "n_samples_", None
+            )  # A fit that fails must not leave an old one usable.
             self._forget_solution()
             self.image_shape_ = shape if len(shape) > 1 else None
         elif len(shape) > 1 and self.image_shape_ not in (None, shape):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigvalsh
 
 from congeal.arrays import Array
 from congeal.linear.blocks import centred_blocks, column_moments, dense, project
@@ -55,7 +56,9 @@ class _View:
     def batch(self, index: Array) -> Array:
         """Standardised rows, in float32."""
         rows = dense(self.rows[index])
-        block = np.subtract(rows, self.mean, out=np.empty(rows.shape, np.float32))
+        # Narrow types are centred in float32, which is as fine as their own values.
+        mean = self.mean.astype(np.result_type(rows, np.float32))
+        block = (rows - mean).astype(np.float32, copy=False)
         block *= self.scales.astype(np.float32)
         return block
 
@@ -72,7 +75,9 @@ class _Preconditioner:
     def __init__(self, sample: Array, ridge: float) -> None:
         gram = (sample @ sample.T).astype(float)
         sums, mixtures, _ = leading_eigenpairs(gram, len(sample) // 4, len(sample))
-        real = sums > 1e-4 * sums[0]
+        # Directions hardly stronger than the last are not worth their cost in every step.
+        real = slice(1 + np.count_nonzero(sums > max(1.5 * sums[-1], 1e-4 * sums[0])))
+        sums = np.maximum(sums, 1e-4 * sums[0])
         self.axes = (mixtures[real] / np.sqrt(sums[real])[:, None]).astype(np.float32) @ sample
         self.levels = ((1 - ridge) * sums[real] / len(sample) + ridge).astype(np.float32)
 
@@ -124,15 +129,15 @@ class MinibatchSolver:
         history: list[float] = []
         cuts = 0
         while len(history) < max_epochs and cuts <= _STEP_CUTS:
-            losses = []
+            quotient = np.zeros((2, *[weights[0].shape[1]] * 2))
             for index in self._draw(n_batches * _BATCH_ROWS).reshape(n_batches, -1):
-                loss, gradients = _gradients(self._batch(index), weights, ridge)
-                losses.append(loss)
+                terms, gradients = _gradients(self._batch(index), weights, ridge)
+                quotient += terms
                 for side, precondition in enumerate(preconditioners):
                     velocities[side] *= _MOMENTUM
                     velocities[side] += precondition(gradients[side])
                     weights[side] -= steps[side] / 3**cuts * velocities[side]
-            history.append(float(np.mean(losses)))
+            history.append(_least_loss(*quotient, n_components))
             cuts += len(history) > 2 and history[-2] - history[-1] < tolerance * abs(history[-1])
         pairs = _exact_within(self.views, weights, n_components, ridge)
         pairs = replace(pairs, x_rank=self.ranks[0], y_rank=self.ranks[1])
@@ -158,15 +163,15 @@ def _start(view: _View, size: int, generator: np.random.Generator) -> Array:
 
 def _gradients(
     blocks: list[Array], weights: list[Array], ridge: tuple[float, float]
-) -> tuple[float, list[Array]]:
-    """The loss and each side's gradient. The two factors of W'BW come from different halves."""
+) -> tuple[Array, list[Array]]:
+    """W'AW with W'BW, and each side's gradient, whose two factors of B use different rows."""
     count, size = len(blocks[0]), weights[0].shape[1]
     variates = [(b @ w).reshape(2, -1, size) for b, w in zip(blocks, weights, strict=True)]
     spreads: Any = sum(
         (1 - r) * 2 / count * z.mT @ z + r * w.T @ w
         for z, w, r in zip(variates, weights, ridge, strict=True)
     )
-    loss = np.vdot(spreads[0], spreads[1]) - 4 * np.vdot(*variates) / count
+    cross = (variates[0].mT @ variates[1]).sum(axis=0) / count
     # A ridge lets W'BW grow past 1, and the curvature grows with it.
     damping = max(1.0, float(np.linalg.eigvalsh(spreads.mean(axis=0))[-1]))
     gradients = []
@@ -174,7 +179,13 @@ def _gradients(
         error = (1 - r) * variates[side] @ spreads[::-1] - variates[1 - side]
         gradient = blocks[side].T @ error.reshape(count, size) / count
         gradients.append((gradient + r * weights[side] @ spreads.mean(axis=0)) / damping)
-    return float(loss), gradients
+    return np.stack([cross + cross.T, spreads.mean(axis=0)]), gradients
+
+
+def _least_loss(between: Array, within: Array, n_components: int) -> float:
+    """The loss of the best `n_components` pairs in the span, so that spare ones do not count."""
+    within = within + 1e-6 * within.trace() * np.eye(len(within))
+    return -float((eigvalsh(between, within)[-n_components:].clip(0) ** 2).sum())
 
 
 def _exact_within(

@@ -49,6 +49,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
     """
 
     _SOLVED = ("spectrum_",)
+    spectrum_: Spectrum
 
     def __init__(
         self,
@@ -195,7 +196,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
 
     def _solve(self) -> None:
         self._check_enough_rows(self.n_samples_)
-        self.spectrum_: Spectrum = spectrum_of(self._scatter(), self._wanted())[0]
+        self.spectrum_ = spectrum_of(self._scatter(), self._wanted())[0]
 
     def _deviations(self) -> Array:
         return np.sqrt(self.explained_variance_) if self.whiten else np.ones(self.n_components_)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from congeal.arrays import Array
-from congeal.linear.canonical import WhitenedViews
+from congeal.linear.canonical import WhitenedViews, leading_singular
 from congeal.linear.spectrum import fixed_signs
 
 _RIDGES = (1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.995)
@@ -109,13 +109,11 @@ class _Split:
     def held_out_moments(self, ridge: tuple[float, float], n_pairs: int) -> Array:
         """(3, n_pairs): each pair's product, and its two squares, summed over the held-out rows."""
         scales = [((1 - r) * v + r) ** -0.5 for v, r in zip(self.variances, ridge, strict=True)]
-        coherence = self.cross * np.outer(*scales)
-        top = (len(coherence) - n_pairs, len(coherence) - 1)
-        left = eigh(coherence @ coherence.conj().T, subset_by_index=top, driver="evx")[1][:, ::-1]
+        left, _, right = leading_singular(self.cross * np.outer(*scales), n_pairs)
         variates = []
-        for side, mixtures in enumerate((left, coherence.conj().T @ left)):
+        for side, mixtures in enumerate((left, right)):
             weights = scales[side][:, None] * mixtures
             deviations = np.sqrt(self.variances[side] @ np.abs(weights) ** 2)
             variates.append(self.tests[side] @ weights / np.maximum(deviations, 1e-150))
         x, y = variates
-        return np.array([np.vecdot(a, b, axis=0).real for a, b in ((x, y), (x, x), (y, y))])
+        return np.array([np.vecdot(a.T, b.T).real for a, b in ((x, y), (x, x), (y, y))])

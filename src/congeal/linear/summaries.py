@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
+from itertools import combinations, combinations_with_replacement, repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -92,27 +93,41 @@ def _origin(views: Sequence[Any], dtype: Any) -> Array:
     return np.zeros_like(mean) if (np.abs(mean) <= 2 * steps.std(axis=0)).all() else mean
 
 
-def _blocks(views: Sequence[Any], origin: Array, size: int) -> Iterator[Array]:
-    """The rows less `origin`, in its dtype, copied only where they must be."""
-    first, parts = views[0], chunk_slices(views[0].shape[0], size)
-    is_alone = len(views) == 1 and isinstance(first, np.ndarray) and first.dtype == origin.dtype
-    if is_alone and first.flags.c_contiguous and not origin.any():
-        yield from (first[part] for part in parts)
+def _blocks(rows: Any, origin: Array, size: int) -> Iterator[Array]:
+    """The rows less `origin`, in its dtype, copied only if they must be."""
+    parts = chunk_slices(rows.shape[0], size)
+    if _is_ready(rows, origin):
+        yield from (rows[part] for part in parts)
         return
     buffer = np.empty((parts[0].stop, len(origin)), origin.dtype)
     for part in parts:
         block = buffer[: part.stop - part.start]
-        np.concatenate([dense(view[part]) for view in views], axis=1, out=block)
+        np.copyto(block, dense(rows[part]))
         block -= origin
         yield block
 
 
+def _is_ready(rows: Any, origin: Array) -> bool:
+    """Whether BLAS can multiply the rows where they lie."""
+    is_alike = isinstance(rows, np.ndarray) and rows.dtype == origin.dtype
+    return is_alike and min(rows.strides) == rows.itemsize and not origin.any()
+
+
 def _squared(views: Sequence[Any], origin: Array, size: int, resolution: float) -> Scatter:
     count, width, double = views[0].shape[0], len(origin), _double(views)
+    edges = np.cumsum([0, *(view.shape[1] for view in views)])
+    spans = list(map(slice, edges, edges[1:]))
+    origins = [origin[span] for span in spans]
+    if origin.dtype == double and all(map(_is_ready, views, origins)):
+        size = count
     total, squares = np.zeros(width, double), np.zeros((width, width), double)
-    for block in _blocks(views, origin, size):
-        total += np.ones(len(block), block.dtype) @ block
-        squares += block.conj().T @ block
+    for blocks in zip(*map(_blocks, views, origins, repeat(size)), strict=True):
+        for span, block in zip(spans, blocks, strict=True):
+            total[span] += np.ones(len(block), block.dtype) @ block
+        for i, j in combinations_with_replacement(range(len(views)), 2):
+            squares[spans[i], spans[j]] += blocks[i].conj().T @ blocks[j]
+    for first, second in combinations(spans, 2):
+        squares[second, first] = squares[first, second].conj().T
     resolution *= float(squares.diagonal().real.max())
     # In this order both terms are whole numbers for bytes, so their difference is exact.
     squares *= count

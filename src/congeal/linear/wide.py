@@ -19,19 +19,28 @@ from congeal.linear.spectrum import (
 from congeal.parallel import chunk_slices
 
 _SMALL_VALUES = 1 << 20
-# Past these sizes of the shorter side, iterating beats decomposing a whole matrix.
-_LANCZOS_FROM = {"sparse": 500, "dense": 10_000}
+_WIDEST_DENSE_MATRIX = 10_000
 
 
 def without_scatter(rows: Any, n_components: float) -> Spectrum | None:
     """The principal axes of rows (n, d), or None where their scatter is the better way to them."""
-    shorter = min(rows.shape)
-    is_large = shorter > _LANCZOS_FROM["sparse" if issparse(rows) else "dense"]
-    if is_large and 1 <= n_components <= shorter / 10:
+    count, width = rows.shape
+    if count * width <= _SMALL_VALUES:
+        return None
+    if 1 <= n_components <= min(count, width) / 10 and _suits_lanczos(rows, n_components):
         return _by_lanczos(rows, int(n_components))
-    if 1 < rows.shape[0] <= rows.shape[1] and rows.shape[0] * rows.shape[1] > _SMALL_VALUES:
+    if 1 < count <= width:
         return _by_gram(rows.tocsc() if issparse(rows) else rows, n_components)
     return None
+
+
+def _suits_lanczos(rows: Any, n_components: float) -> bool:
+    shorter = min(rows.shape)
+    if shorter > _WIDEST_DENSE_MATRIX or not issparse(rows):
+        return shorter > _WIDEST_DENSE_MATRIX
+    # In dense multiply-adds, of which a pass over one stored value costs about a hundred.
+    passes = 2 * (50 + 4 * n_components)
+    return 100 * passes * rows.nnz < shorter**2 * (max(rows.shape) + 4 * shorter)
 
 
 def _by_gram(rows: Any, n_components: float) -> Spectrum | None:
