@@ -38,7 +38,7 @@ def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array, pen:
             for p in range(len(flat)):
                 flat[p] = np.float32(1) - flat[p]
         if not is_clean:
-            _remove_paper(image, flat, spare)
+            _remove_paper(image, flat, spare, abs(evidence[i]) == CERTAIN)
         pen[i] = _drop_specks(flat, height, width, spare, queue)
 
 
@@ -150,14 +150,14 @@ def _levels(flat: Array) -> tuple[float, float, float]:
 
 
 @kernel
-def _remove_paper(image: Array, flat: Array, spare: Array) -> None:
+def _remove_paper(image: Array, flat: Array, spare: Array, has_clear_border: bool) -> None:
     paper, noise, ink = _levels(flat)
     has_room = min(image.shape[0], image.shape[1]) >= 12
     if has_room and noise > 0.09 * (ink - paper):
         _smooth(image, spare[: len(flat)].reshape(image.shape))
         _stretch(flat)
         paper, noise, ink = _levels(flat)
-    is_only_grain = has_room and ink - paper < 5.5 * noise
+    is_only_grain = has_room and not has_clear_border and ink - paper < 5.5 * noise
     floor = np.float32(paper + min(2.5 * noise, 0.4 * (ink - paper)))
     gain = np.float32(0 if is_only_grain or ink - paper < 0.01 else 1 / (ink - floor))
     for p in range(len(flat)):

@@ -13,11 +13,12 @@ from congeal.recognition.examples import Rows
 from congeal.recognition.graph import SHARPNESS, NeighbourGraph, edge_weights
 from congeal.recognition.results import STATUSES, Labelling, labels_or_none
 from congeal.recognition.scoring import CANDIDATES, COST_FLOOR, Scores
-from congeal.recognition.spreading import Walk, spread
+from congeal.recognition.spreading import spread
+from congeal.recognition.walk import Walk
 
 _ANSWERED = -10.0  # A log cost that nothing outweighs.
-TYPICAL = 1.0
-PULL = 2.0
+TYPICAL = 2.0
+PULL = 3.0
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Collection:
             seeds = tuple(np.concatenate(pair) for pair in zip(seeds, more, strict=True))
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
         walk = Walk(self.graph.weights, found.classes, self._n_jobs)
-        own = confidence.own_evidence(found.log_cost, np.median(self._example_counts))
+        own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
         pull = PULL * np.exp(
             -SHARPNESS * found.costs / (self.graph.radius[:, None] + np.float32(1e-5))
         )

@@ -12,16 +12,22 @@ import numpy as np
 from scipy.special import expit
 
 from congeal.arrays import Array
-from congeal.recognition.spreading import Spread, Walk
+from congeal.recognition.spreading import Spread
+from congeal.recognition.walk import Walk
 
 ACCEPTED_FROM = 0.8
+_CLOSE = 0.2  # Print comes nearer to its example than this; handwriting seldom does.
 TEMPERATURE = 0.1  # The log cost that makes one class e times as likely as another.
 
 
-def own_evidence(log_cost: Array, examples_a_class: float) -> Array:
-    """Unnormalised log-probabilities of candidates, (n, k). More examples make costs more telling."""
+def own_evidence(log_cost: Array, costs: Array, examples_a_class: float) -> Array:
+    """Unnormalised log-probabilities of candidates, (n, k).
+
+    Costs are more telling with more examples, and where an image is close to a copy of one.
+    """
     sharpness = min(examples_a_class, 100) ** 0.2 / TEMPERATURE
-    return (log_cost.min(axis=1, keepdims=True) - log_cost) * np.float32(sharpness)
+    closeness = np.maximum(_CLOSE / (costs.min(axis=1, keepdims=True) + 0.02), 1)
+    return closeness * (log_cost.min(axis=1, keepdims=True) - log_cost) * np.float32(sharpness)
 
 
 def cues(walk: Walk, own: Array, spread: Spread, cost: Array, best: Array) -> Array:

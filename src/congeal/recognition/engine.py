@@ -121,7 +121,10 @@ class Engine:
             scores[number], descriptors = output
             waiting.append((chunks[number], descriptors))
             if done == sampled:
-                project = Projection.fit(np.concatenate([rows for _, rows in waiting]), self.settings.features.graph_scale)
+                project = Projection.fit(
+                    np.concatenate([rows for _, rows in waiting]),
+                    self.settings.features.graph_scale,
+                )
                 points = np.empty((len(images), project(descriptors).shape[1]), np.float32)
             while done >= sampled and waiting:
                 rows, descriptors = waiting.pop()

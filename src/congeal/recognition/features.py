@@ -13,6 +13,9 @@ from congeal.operators.learned import LearnedFeatures
 from congeal.operators.orientation import orientation_maps, pixel_maps
 
 NETWORK_SHARE = 0.6  # Of the learned descriptor's squared length; orientation has the rest.
+# The network parts styles of one symbol, such as 7 with and without a bar, so sharply that they
+# would be islands in a collection's graph. There it gets a smaller share.
+_GRAPH_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,14 @@ class Features:
     maps : the feature maps that are aligned.
     alignment_weight : how far the aligned cost replaces the descriptors' own, from 0 to 1.
     calibration : which set of confidence coefficients applies.
+    graph_scale : a factor on each column when neighbours are sought, if not 1.
     """
 
     parts: tuple[tuple[Callable[[Array], Array], float], ...]
     maps: MapFunction
     alignment_weight: float
     calibration: str = "orientation"
+    graph_scale: Array | None = None
 
     @classmethod
     def named(cls, features: Any) -> "Features":
@@ -44,7 +49,10 @@ class Features:
             features = LearnedFeatures()
         if isinstance(features, LearnedFeatures):
             parts = (features.transform, NETWORK_SHARE), (_orientation, 1 - NETWORK_SHARE)
-            return cls(parts, orientation_maps, 0.5, "learned")
+            width = features.transform(np.zeros((1, 32, 32), np.float32)).shape[1]
+            shares = _GRAPH_SHARE / NETWORK_SHARE, (1 - _GRAPH_SHARE) / (1 - NETWORK_SHARE)
+            graph_scale = np.sqrt(np.repeat(shares, (width, 8 * 8 * 8)), dtype=np.float32)
+            return cls(parts, orientation_maps, 0.5, "learned", graph_scale)
         function = getattr(features, "describe", getattr(features, "transform", features))
         if not callable(function):
             raise InputError(

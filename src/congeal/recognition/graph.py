@@ -23,17 +23,22 @@ class Projection:
     """The leading principal axes of a sample of descriptors, in which neighbours are sought."""
 
     axes: Array | None
+    scale: Array | None = None
 
     @classmethod
-    def fit(cls, sample: Array) -> "Projection":
-        """With a small sample there is nothing to save, and the descriptors are kept whole."""
+    def fit(cls, sample: Array, scale: Array | None = None) -> "Projection":
+        """Fit to columns times `scale`. A small sample means that descriptors can be kept whole."""
         if len(sample) < 8 * DIMENSIONS or sample.shape[1] <= DIMENSIONS:
-            return cls(None)
-        return cls(np.ascontiguousarray(PCA(DIMENSIONS).fit(sample).components_.T, np.float32))
+            return cls(None, scale)
+        factors = 1 if scale is None else scale
+        axes = PCA(DIMENSIONS).fit(sample * factors).components_ * factors
+        return cls(np.ascontiguousarray(axes.T, np.float32))
 
     def __call__(self, descriptors: Array) -> Array:
         descriptors = descriptors.astype(np.float32, copy=False)
-        return descriptors if self.axes is None else descriptors @ self.axes
+        if self.axes is not None:
+            return descriptors @ self.axes
+        return descriptors if self.scale is None else descriptors * self.scale
 
 
 class NeighbourGraph:
@@ -49,9 +54,7 @@ class NeighbourGraph:
         count = len(points)
         self._n_jobs = n_jobs
         self._index, order = _build_index(points, n_jobs)
-        distances, nearest = np.empty((2, count, min(NEIGHBOURS + 1, count)), np.float32)
-        nearest = nearest.view(np.int32)
-        distances[order], nearest[order] = self._search(points, order, NEIGHBOURS + 1)
+        distances, nearest = _search(self._index, points, order, NEIGHBOURS + 1, n_jobs)
         self.radius = distances[:, -1].copy()
         weights = edge_weights(distances) * (nearest != np.arange(count)[:, None])
         starts = np.arange(count + 1, dtype=np.int32) * nearest.shape[1]
@@ -60,20 +63,7 @@ class NeighbourGraph:
 
     def nearest(self, points: Array) -> tuple[Array, Array]:
         """The squared distances to other points' nearest nodes, rising, and those nodes."""
-        return self._search(points, np.arange(len(points)), NEIGHBOURS)
-
-    def _search(self, points: Array, order: Array, count: int) -> tuple[Array, Array]:
-        def search(rows: slice) -> tuple[Array, Array]:
-            _faiss()
-            found = self._index.search(points[order[rows]], min(count, self._index.ntotal))
-            distances, nearest = found
-            # An approximate search may come up short; the first neighbour then stands in.
-            missing = nearest < 0
-            distances = np.where(missing, distances[:, :1], distances).clip(0, 4)
-            return distances, np.where(missing, nearest[:, :1].clip(0), nearest).astype(np.int32)
-
-        parts = map_chunks(search, len(order), 1024, self._n_jobs, "Finding neighbours")
-        return np.concatenate([part[0] for part in parts]), np.concatenate([p[1] for p in parts])
+        return _search(self._index, points, np.arange(len(points)), NEIGHBOURS, self._n_jobs)
 
 
 def edge_weights(distances: Array) -> Array:
@@ -110,3 +100,23 @@ def _build_index(points: Array, n_jobs: int | None) -> tuple[Any, Array]:
     cells = np.concatenate(map_chunks(assign, count, 4096, n_jobs))
     index.add_core(count, faiss.swig_ptr(points), None, faiss.swig_ptr(cells))
     return index, np.argsort(cells, kind="stable")
+
+
+def _search(
+    index: Any, points: Array, order: Array, count: int, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Each point's nearest, with the points taken in the given order."""
+    count = min(count, index.ntotal)
+    distances = np.empty((len(points), count), np.float32)
+    nearest = np.empty((len(points), count), np.int32)
+
+    def search(chunk: slice) -> None:
+        _faiss()
+        rows = order[chunk]
+        gaps, found = index.search(points[rows], count)
+        # An approximate search may come up short; the first neighbour then stands in.
+        distances[rows] = np.where(found < 0, gaps[:, :1], gaps).clip(0, 4)
+        nearest[rows] = np.where(found < 0, found[:, :1].clip(0), found)
+
+    map_chunks(search, len(order), 1024, n_jobs, "Finding neighbours")
+    return distances, nearest

@@ -112,7 +112,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             return map_rows(function, X, self.classes_.shape, np.float64)
         images = self._images(X)
         scores = self._engine.score(images, self.n_jobs)
-        own = own_evidence(scores.log_cost, np.median(self._engine.index.counts))
+        own = own_evidence(scores.log_cost, scores.costs, np.median(self._engine.index.counts))
         probabilities = np.zeros((len(scores), len(self.classes_)))
         np.put_along_axis(probabilities, scores.classes, softmax(own.astype(float), axis=1), 1)
         probabilities[~scores.has_ink] = 1 / len(self.classes_)
