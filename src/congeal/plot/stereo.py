@@ -21,16 +21,20 @@ _MOST_SHOWN = 2000  # Pixels a side: more than a figure has.
 
 
 def disparity_map(depth: Depth) -> Figure:
-    """Each layer in colour, on one scale. Grey marks where a layer is absent."""
+    """The layers in colour on one scale, nearest first. Grey marks where a layer is absent."""
     lowest, highest = np.nanquantile(_thinned(depth.disparity), (0.002, 0.998))
     # A flat scene must look flat, not as its noise magnified.
     room = max(0, 1 - (highest - lowest) / 2)
-    return _maps(depth.disparity, "turbo", lowest - room, highest + room, "Disparity (pixels)")
+    return _maps(
+        depth, depth.disparity, "turbo", lowest - room, highest + room, "Disparity (pixels)"
+    )
 
 
 def certainty_map(depth: Depth) -> Figure:
-    """Each layer's certainty. Grey marks what was not measured."""
-    return _maps(np.where(depth.valid, depth.certainty, np.nan), "viridis", 0, 1, "Certainty")
+    """Each layer's certainty, nearest first. Grey marks what was not measured."""
+    return _maps(
+        depth, np.where(depth.valid, depth.certainty, np.nan), "viridis", 0, 1, "Certainty"
+    )
 
 
 def _thinned(values: Array) -> Array:
@@ -38,9 +42,15 @@ def _thinned(values: Array) -> Array:
     return values[..., ::step, ::step]
 
 
-def _maps(values: Array, colours: str, lowest: float, highest: float, label: str) -> Figure:
+def _maps(
+    depth: Depth, values: Array, colours: str, lowest: float, highest: float, label: str
+) -> Figure:
     height, width = values.shape[-2:]
-    layers = values.reshape(-1, height, width)
+    layers, disparities = (
+        _thinned(v.reshape(-1, height, width)) for v in (values, depth.disparity)
+    )
+    # In order of strength, two equal layers would swap places from patch to patch.
+    layers = np.take_along_axis(layers, np.argsort(-disparities, axis=0), axis=0)
     columns = min(len(layers), 2)
     rows = -(-len(layers) // columns)
     panel = np.clip(7.8 / columns * height / width, 1.5, 8)
@@ -48,7 +58,7 @@ def _maps(values: Array, colours: str, lowest: float, highest: float, label: str
     for number, layer in enumerate(layers, 1):
         axes = figure.add_subplot(rows, columns, number)
         image = axes.imshow(
-            _thinned(layer),
+            layer,
             colormaps[colours].with_extremes(bad=_ABSENT),
             vmin=lowest,
             vmax=highest,
@@ -56,7 +66,7 @@ def _maps(values: Array, colours: str, lowest: float, highest: float, label: str
             interpolation="nearest",
         )
         if len(layers) > 1:
-            axes.set_title(f"Layer {number}")
+            axes.set_title(f"Surface {number} from the front")
     figure.colorbar(image, ax=figure.axes, label=label)
     return figure
 
