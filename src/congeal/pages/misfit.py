@@ -57,7 +57,7 @@ class Misfit:
         self._spreads = _by_class(examples.moments[:, 2:4], members, count, 0.5, fewest=1)
         self._spreads *= np.median(found.spread[good, 1] / self._spreads[found.kind[good], 1])
         self._middles = np.full(count, np.nan)
-        self._scatter = max(1.5 * np.quantile(self._gaps(found)[good], 0.85), 0.05)
+        self._scatter = max(2.3 * np.quantile(self._gaps(found)[good], 0.6), 0.05)
         self._middles = _by_class(found.middle, found.kind, count, 0.5, fewest=3)
         self.of_page = self._price(found)
 

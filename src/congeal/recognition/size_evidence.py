@@ -97,7 +97,7 @@ def size_costs(
     by_label = np.array([_MIDDLE_BY_LABEL.get(label, np.nan) for label in labels.tolist()])
     misplaced = np.abs(queries.placement.mean(axis=1)[:, None] - by_label[scores.classes])
     is_mark = (_height(queries.placement) < _MARK)[:, None] & ~is_placed & np.isnan(middle)
-    costs += is_mark * np.nan_to_num(_ramp(misplaced, 0.18, 0.45))
+    costs += 2 * is_mark * np.nan_to_num(_ramp(misplaced, 0.18, 0.45))
     return (_PENALTY * costs).astype(np.float32)
 
 
@@ -138,6 +138,7 @@ def _conversion(found: Array, given: Array, default: _Conversion | None) -> _Con
     tolerance = 0.08 * np.median(_height(found))
     # Crops centred on their ink say nothing about height, however steady they are.
     is_steady = _scatter(offsets) < tolerance < np.ptp(scale * given.mean(axis=1))
+    is_steady &= offsets.std() < 0.7 * found.mean(axis=1).std()
     offset = float(np.median(offsets)) if is_steady or default else np.nan
     return _Conversion(scale, offset, max(scatter, 0.015))
 

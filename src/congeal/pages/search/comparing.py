@@ -11,7 +11,7 @@ from congeal.pages.search.tracing import share_on_lines, trace_lines
 
 _INK = 0.3
 _SLACK = 0.25  # A difference of tone up to this is put down to blur, noise or resampling.
-_DOUBT = np.array([0, 0.08, 0.005], np.float32)  # What ink counts for, by its kind of line.
+_IF_CROSSING, _IF_LEAVING = 0.004, 0.025  # What ink inside a symbol counts for, if it is on a line.
 
 
 class Comparer:
@@ -62,18 +62,21 @@ class Comparer:
 
         extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder)))
         extra[~(self.inside | self.margin)] = 0
-        trail = np.zeros(ink.shape, np.uint8)
-        trace_lines(seen, extra, self.inside, radius, 2 * limit * self.amount + 9, trail)
-        trail = cv2.dilate(trail, _disc(1))
-        doubt = (extra * _DOUBT[trail])[self.inside].sum()
-        extra[trail > 0] = 0
-        total = missing + (self._own_extra(extra, seen, trail > 0) + doubt) / self.amount
+        crossing, leaving = np.zeros((2, *ink.shape), np.float32)
+        trace_lines(
+            seen, extra, self.inside, radius, 2 * limit * self.amount + 9, crossing, leaving
+        )
+        crossing, lines = _grown(crossing, 0.6), _grown(np.maximum(crossing, leaving), 0.6)
+        uncrossed = np.minimum(extra, _excess(seen, crossing))
+        own = np.minimum(extra, _excess(seen, lines))
+        doubt = (_IF_LEAVING * uncrossed + _IF_CROSSING * extra)[self.inside].sum()
+        total = missing + (self._own_extra(own, seen, lines > 0.5) + doubt) / self.amount
         # Within the slack, plain correlation still ranks look-alikes that compete.
-        clear = self.near & (trail == 0)
+        clear = self.near & (lines == 0)
         if total <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
             total += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
         # Lines that merely cross may happen to outline the symbol.
-        if total <= limit and share_on_lines(seen, self.symbol.edges, trail) > 0.8:
+        if total <= limit and share_on_lines(seen, self.symbol.edges) > 0.8:
             return np.inf
         return float(total)
 
@@ -81,9 +84,11 @@ class Comparer:
         """Ink in the margin belongs to a neighbour, unless it is attached or goes all round."""
         around = extra[self.margin]
         if around.sum() > 0 and np.count_nonzero(np.bincount(self.sector, around) > 1) < 19:
-            owner = cv2.connectedComponents(
-                ((seen > 0.5) & ~passing).astype(np.uint8) | self.solid
-            )[1]
+            # A line attaches nothing, but it may cover the place where something is attached.
+            reach = 0.2 * self.symbol.radius
+            joint = _grown(self.solid, reach) & _grown((extra > 0).astype(np.uint8), reach)
+            attached = ((seen > 0.5) & (~passing | joint)).astype(np.uint8) | self.solid
+            owner = cv2.connectedComponents(attached)[1]
             around = around[np.isin(owner[self.margin], owner[self.crest])]
         return extra[self.inside].sum() + around.sum()
 

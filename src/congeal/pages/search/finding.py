@@ -190,7 +190,7 @@ def _worth_comparing(
     """The fits that hold and are in range, once each."""
     scale = np.hypot(poses[:, 2], poses[:, 3])
     play = 1.02 + 1 / search.symbol.radius
-    holds = (fits[:, 0] > 0.8 - limit) & (np.abs(fits[:, 3]) < 1 + 0.04 * search.symbol.radius)
+    holds = (fits[:, 0] > 0.7 - limit) & (np.abs(fits[:, 3]) < 1 + 0.04 * search.symbol.radius)
     holds &= (scale > search.scales[0] / play) & (scale < search.scales[1] * play)
     holds &= rotate | (poses[:, 2] > scale * np.cos(_MOST_TILT))
     kept = np.flatnonzero(holds)

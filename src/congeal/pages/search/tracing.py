@@ -1,41 +1,47 @@
-"""Trace the lines that run through a square patch of ink and out at its rim."""
+"""Trace the lines that run through a square patch of ink and out at its rim.
+
+A line explains only as much ink inside a symbol as it has outside it. A path along a line's soft
+edge, or one that strays off it, is pale there, and so does not excuse a detail that lies beside it.
+"""
 
 import numpy as np
 
 from congeal.arrays import Array
 from congeal.jit import inlined, kernel
 
-LEAVES, CROSSES = 1, 2  # Kinds of line: one that ends in the patch, and one that goes through.
 _LINE_INK = 0.24
+_ENOUGH = 0.2  # A line explains a pixel that is no more than this much deeper.
 _MOST_BEND = 0.4  # Radians over one radius of the symbol.
 
 
 @inlined
-def _march(
-    seen: Array,
-    x: float,
-    y: float,
-    u: float,
-    v: float,
-    bend: float,
-    gap: int,
-    trail: Array,
-    kind: int,
-) -> bool:
-    """Whether a path stays on ink, with gaps of up to `gap`, as far as the rim. `kind` marks it."""
+def _march(seen: Array, x: float, y: float, u: float, v: float, bend: float, gap: int) -> float:
+    """The mean ink on the outer part of a path to the rim; 0 if it has a gap longer than `gap`."""
     half = len(seen) // 2
-    bare = 0
+    bare, total, count = 0, 0.0, 1e-6
+    for _ in range(3 * half):
+        squared = (x - half) ** 2 + (y - half) ** 2
+        if squared >= (half - 2) ** 2:
+            return total / count
+        ink = seen[np.uint32(y + 0.5), np.uint32(x + 0.5)]
+        bare = 0 if ink > _LINE_INK else bare + 1
+        if bare > gap:
+            break
+        if bare == 0 and 3 * squared > half * half:
+            total, count = total + ink, count + 1
+        x, y, u, v = x + u, y + v, u - bend * v, v + bend * u
+    return 0.0
+
+
+@kernel
+def _paint(lines: Array, x: float, y: float, u: float, v: float, bend: float, tone: float) -> None:
+    half = len(lines) // 2
     for _ in range(3 * half):
         if (x - half) ** 2 + (y - half) ** 2 >= (half - 2) ** 2:
-            return True
-        row, column = np.uint32(y + 0.5), np.uint32(x + 0.5)
-        bare = 0 if seen[row, column] > _LINE_INK else bare + 1
-        if bare > gap:
-            return False
-        if kind:
-            trail[row, column] = max(trail[row, column], kind)
+            return
+        row, column = int(y + 0.5), int(x + 0.5)
+        lines[row, column] = max(lines[row, column], tone)
         x, y, u, v = x + u, y + v, u - bend * v, v + bend * u
-    return False
 
 
 @kernel
@@ -55,11 +61,18 @@ def _exits(seen: Array) -> Array:
 
 @kernel
 def trace_lines(
-    seen: Array, extra: Array, inside: Array, radius: float, budget: float, trail: Array
+    seen: Array,
+    extra: Array,
+    inside: Array,
+    radius: float,
+    budget: float,
+    crossing: Array,
+    leaving: Array,
 ) -> None:
-    """Mark in `trail` the lines, straight, curved or dashed, that run through `extra` ink.
+    """Draw the lines, straight, curved or dashed, that run through `extra` ink.
 
-    The work stops once more than `budget` of the extra ink `inside` the symbol is on no line.
+    Those that go from rim to rim are drawn in `crossing`, and those that end in the patch in
+    `leaving`. The work stops once `budget` of the extra ink `inside` the symbol is on no line.
     """
     exits = _exits(seen)
     bearings = np.empty((len(exits), 3))
@@ -68,80 +81,117 @@ def trace_lines(
     for k in range(turns):
         compass[k, 0], compass[k, 1] = np.cos(np.pi * k / turns), np.sin(np.pi * k / turns)
     # The deepest ink goes first: the lines through it explain the soft edges beside them.
-    for is_inside, low, high in (
-        (True, 0.8, 2.0),
-        (True, 0.0, 0.8),
-        (False, 0.8, 2.0),
-        (False, 0.0, 0.8),
-    ):
+    for stage in range(4):
+        is_inside, is_deep = stage < 2, stage % 2 == 0
         for y in range(1, len(seen) - 1):
             for x in range(1, len(seen) - 1):
-                if not low < extra[y, x] <= high or inside[y, x] != is_inside:
+                if extra[y, x] == 0 or inside[y, x] != is_inside or (extra[y, x] > 0.8) != is_deep:
                     continue
-                beside = max(trail[y - 1, x], trail[y + 1, x], trail[y, x - 1], trail[y, x + 1])
-                if max(trail[y, x], beside) == CROSSES:
+                beside = max(
+                    crossing[y - 1, x], crossing[y + 1, x], crossing[y, x - 1], crossing[y, x + 1]
+                )
+                wanted = seen[y, x] - _ENOUGH
+                if max(crossing[y, x], (crossing[y, x] + beside) / 2) >= wanted - 0.1:
                     continue
-                if not _trace_solid(seen, x, y, exits, bearings, radius, trail):
-                    _trace_dashed(seen, x, y, compass, int(0.25 * radius + 2), trail)
-                budget -= extra[y, x] * (is_inside and trail[y, x] == 0)
+                has_way_out = _trace_solid(seen, x, y, wanted, exits, bearings, radius, crossing)
+                if crossing[y, x] == 0 and beside == 0:
+                    _trace_dashed(seen, x, y, compass, int(0.25 * radius + 2), crossing)
+                    budget -= extra[y, x] * (is_inside and crossing[y, x] == 0 and not has_way_out)
                 if budget < 0:
                     return
+    _trace_leaving(seen, extra, exits, crossing, leaving)
+
+
+@kernel
+def _trace_leaving(
+    seen: Array, extra: Array, exits: Array, crossing: Array, leaving: Array
+) -> None:
+    """Draw straight lines to the exits that no crossing line accounts for."""
+    half = len(seen) // 2
+    for k in range(len(exits)):
+        taken = 0.0
+        column, row = int(exits[k, 0] * 0.95 + 0.05 * half), int(exits[k, 1] * 0.95 + 0.05 * half)
+        for y in range(row - 1, row + 3):
+            for x in range(column - 1, column + 3):
+                taken += crossing[y, x]
+        if taken > 0:
+            continue
+        for y in range(len(seen)):
+            for x in range(len(seen)):
+                if extra[y, x] > 0 and max(crossing[y, x], leaving[y, x]) < seen[y, x] - _ENOUGH:
+                    distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
+                    u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
+                    tone = _march(seen, x, y, u, v, 0.0, 0)
+                    if tone > leaving[y, x]:
+                        _paint(leaving, x, y, u, v, 0.0, tone)
 
 
 @kernel
 def _trace_solid(
-    seen: Array, x: int, y: int, exits: Array, bearings: Array, radius: float, trail: Array
+    seen: Array,
+    x: int,
+    y: int,
+    wanted: float,
+    exits: Array,
+    bearings: Array,
+    radius: float,
+    crossing: Array,
 ) -> bool:
-    """Mark a line or an arc from rim to rim through a point, or failing that a line to the rim."""
+    """Draw lines and then arcs through a point, until one crosses with the tone that is `wanted`.
+
+    Returns whether any path leads from the point to the rim.
+    """
+    has_way_out = False
     for k in range(len(exits)):
         distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
         u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
         bearings[k, 0], bearings[k, 1], bearings[k, 2] = u, v, distance
-        if _march(seen, x, y, u, v, 0.0, 0, trail, 0):
-            if _cross(seen, x, y, u, v, 0.0, 0, trail):
+        if _march(seen, x, y, u, v, 0.0, 0) > 0:
+            has_way_out = True
+            if _cross(seen, x, y, u, v, 0.0, 0, crossing) >= wanted:
                 return True
-            _march(seen, x, y, u, v, 0.0, 0, trail, LEAVES)
-    stride = 1 + len(exits) // 40
+    stride = 1 + len(exits) // 60
     for k in range(0, len(exits), stride):
         u, v, distance = bearings[k, 0], bearings[k, 1], bearings[k, 2]
         for j in range(0, k, stride):
-            if u * bearings[j, 0] + v * bearings[j, 1] < -0.6:
-                # The circle through the point and two exits.
-                chord = np.hypot(exits[k, 0] - exits[j, 0], exits[k, 1] - exits[j, 1])
-                bend = 2 * (u * bearings[j, 1] - v * bearings[j, 0]) / chord
+            if u * bearings[j, 0] + v * bearings[j, 1] > -0.6:
+                continue
+            # The circle through the point and two exits.
+            chord = np.hypot(exits[k, 0] - exits[j, 0], exits[k, 1] - exits[j, 1])
+            bend = 2 * (u * bearings[j, 1] - v * bearings[j, 0]) / chord
+            if 0.02 < abs(bend) * radius < _MOST_BEND:
                 sin = bend * (distance - 1) / 2
                 cos = np.sqrt(max(0.0, 1 - sin * sin))
-                heading = u * cos + v * sin, v * cos - u * sin
-                if abs(bend) * radius < _MOST_BEND and _cross(
-                    seen, x, y, heading[0], heading[1], bend, 0, trail
-                ):
+                along, down = u * cos + v * sin, v * cos - u * sin
+                if _cross(seen, x, y, along, down, bend, 0, crossing) >= wanted:
                     return True
-    return False
+    return has_way_out
 
 
-@kernel
+@inlined
 def _cross(
-    seen: Array, x: int, y: int, u: float, v: float, bend: float, gap: int, trail: Array
-) -> bool:
-    """Mark a path through a point if it reaches the rim both ways."""
-    for kind in (0, CROSSES):
-        for way in (1, -1):
-            if not _march(seen, x, y, way * u, way * v, way * bend, gap, trail, kind):
-                return False
-    return True
+    seen: Array, x: int, y: int, u: float, v: float, bend: float, gap: int, crossing: Array
+) -> float:
+    """Draw a path through a point if it reaches the rim both ways, and return its tone."""
+    tone = _march(seen, x, y, u, v, bend, gap)
+    if tone > crossing[y, x]:
+        tone = min(tone, _march(seen, x, y, -u, -v, -bend, gap))
+    if tone > crossing[y, x]:
+        _paint(crossing, x, y, u, v, bend, tone)
+        _paint(crossing, x, y, -u, -v, -bend, tone)
+    return tone
 
 
 @kernel
-def _trace_dashed(seen: Array, x: int, y: int, compass: Array, gap: int, trail: Array) -> None:
+def _trace_dashed(seen: Array, x: int, y: int, compass: Array, gap: int, crossing: Array) -> None:
     for k in range(len(compass)):
         u, v = compass[k, 0], compass[k, 1]
         if (
-            _march(seen, x, y, u, v, 0.0, gap, trail, 0)
+            _march(seen, x, y, u, v, 0.0, gap) > 0
             and _is_lone_line(seen, x, y, u, v, 2 + gap / 4)
             and _is_lone_line(seen, x, y, -u, -v, 2 + gap / 4)
-            and _cross(seen, x, y, u, v, 0.0, gap, trail)
         ):
-            return
+            _cross(seen, x, y, u, v, 0.0, gap, crossing)
 
 
 @kernel
@@ -162,7 +212,7 @@ def _is_lone_line(seen: Array, x: int, y: int, u: float, v: float, side: float) 
 
 
 @kernel
-def share_on_lines(seen: Array, edges: Array, trail: Array) -> float:
+def share_on_lines(seen: Array, edges: Array) -> float:
     """The share of an outline that lies along straight lines which run out to the rim."""
     exits = _exits(seen)
     half, count, found = len(seen) // 2, min(32, len(edges)), 0
@@ -172,7 +222,7 @@ def share_on_lines(seen: Array, edges: Array, trail: Array) -> float:
             distance = np.hypot(exits[j, 0] - x, exits[j, 1] - y)
             u, v = (exits[j, 0] - x) / distance, (exits[j, 1] - y) / distance
             is_along = abs(u * edges[k, 2] + v * edges[k, 3]) < 0.25
-            if is_along and _march(seen, x, y, u, v, 0.0, 0, trail, 0):
+            if is_along and _march(seen, x, y, u, v, 0.0, 0) > 0:
                 found += 1
                 break
     return found / count
