@@ -25,7 +25,8 @@ one had not but what all were when we there can an your which their said if do w
 up out them then she many some so these would other into has more her two like him see time could
 no make than first been its who now people my made over did down only way find use may water long
 little very after words called just where most know quick jump zero exact box quiet size joy modern
-office river corner minimum survey valley oxygen puzzle kept young govern climb square wax""".split()  # noqa: SIM905
+office river corner minimum survey valley oxygen puzzle kept young govern climb
+square wax""".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)

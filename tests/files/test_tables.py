@@ -58,6 +58,11 @@ def test_a_summary_row_is_not_taken_for_data(save, foot):
         assert_allclose(read_table(save(CLEAN + foot)).measurements().values, VALUES)
 
 
+def test_a_category_called_average_is_data(save):
+    text = CLEAN.replace("x,", "average,").replace("w,", "average,")
+    assert_allclose(read_table(save(text)).measurements().values, VALUES)
+
+
 def test_a_first_row_of_data_is_kept_and_one_of_years_is_not(save):
     body = "1,5,2\n7,3,4\n2,2,9\n"
     with pytest.warns(UserWarning, match="no header"):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from congeal import InputError, Moments
+from congeal.linear.products import tiled_products
 
 ROWS = np.random.default_rng(0).normal(size=(60, 3)) @ [[3, 1, 0], [0, 2, 1], [0, 0, 1]]
 
@@ -78,6 +79,14 @@ def test_bytes_are_summed_without_rounding():
     covariance = Moments().fit(rows).covariance_
     assert_allclose(covariance, np.cov(rows.T), rtol=1e-9, atol=1e-11)
     assert_array_equal(covariance[0], 0)
+
+
+@pytest.mark.parametrize("width", [64, 77])
+def test_tiled_products_equal_the_plain_product(width):
+    rows = np.random.default_rng(0).normal(size=(2001, width))
+    total, squares = tiled_products([rows[:, :40], rows[:, 40:]], rows[0])
+    assert_allclose(total, (rows - rows[0]).sum(axis=0))
+    assert_allclose(squares, (rows - rows[0]).T @ (rows - rows[0]), atol=1e-10)
 
 
 def test_complex_rows_agree_with_numpy():

@@ -49,7 +49,7 @@ def test_read_writes_text_table_crops_and_overlays(cli, work):
 
 
 def test_examples_with_a_placement_in_the_png(cli, work):
-    glyphs, labels = examples_of(FONT, "placed")
+    glyphs, _ = examples_of(FONT, "placed")
     save_examples(work / "tight", *examples_of(FONT, "hand"))
     for path, placement in zip(
         sorted((work / "tight").glob("*/*"), key=lambda p: int(p.stem)),

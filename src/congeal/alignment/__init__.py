@@ -11,7 +11,8 @@ _MODULE_BY_NAME = {
     "Congealer": "congealer",
     "Congealing": "streaming",
     "Frame": "frame",
-    "Reference": "congealing",
+    "Reference": "reference",
+    "Target": "funnel",
     "Standard": "trust",
     "tangent_distance": "tangent",
 }

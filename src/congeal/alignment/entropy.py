@@ -45,6 +45,12 @@ def is_ink_on_paper(ink: Array) -> bool:
     return bool((np.abs(known - 0.5) > 0.35).mean() > 0.8 and (rim < 0.15).mean() > 0.8)
 
 
+def mean_ink(aligned: Array) -> Array:
+    """The mean of (n, pixels) ink where it is known. One more blank sheet fills in the rest."""
+    known = np.add.reduce(aligned == aligned, axis=0, dtype=np.float32)
+    return np.fmax(aligned, 0).sum(axis=0) / np.where(known < len(aligned), known + 1, known)
+
+
 def entropy(mean: Array) -> float:
     """The binary entropy of mean ink, in bits a pixel."""
     mean = np.clip(mean, 0, 1)
@@ -70,9 +76,8 @@ class EntropyDescent:
         gauss_newton.move(fits, self.last_steps, self.generators, self.deformations)
 
     def aligned(self) -> Array:
-        """The ink of each image under its fit, (n, pixels). What is out of view is paper."""
-        samples = self.probe.sample(self.ink, self.fits)
-        return np.fmax(samples, 0, out=samples)
+        """The ink of each image under its fit, (n, pixels). NaN where masked or out of view."""
+        return self.probe.sample(self.ink, self.fits)
 
     def newton_terms(self, mean: Array) -> tuple[Array, Array]:
         """The matrices that turn ink less the mean, and deformations, into steps."""
@@ -95,8 +100,10 @@ class EntropyDescent:
         Subtracting the mean is the Lagrange term that holds the average warp still. Without it
         every image would shrink, since no ink at all has the least entropy.
         """
+        excess = aligned - mean
+        np.copyto(excess, 0, where=np.isnan(excess))
         # Row by row, so that an image's step does not depend on the size of its batch.
-        steps = np.vecdot((aligned - mean)[:, None], terms[0].T) + self.deformations @ terms[1].T
+        steps = np.vecdot(excess[:, None], terms[0].T) + self.deformations @ terms[1].T
         has_turned_back = (steps * self.last_steps) @ self.reach < 0
         self.rates = np.where(has_turned_back, self.rates / 2, np.minimum(self.rates * 1.2, 2))
         lengths = self.rates * np.sqrt(steps**2 @ self.reach)

@@ -1,7 +1,8 @@
 """The aligned frame: its size, its pyramid levels, and where an image of any size sits in it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,9 @@ class Frame:
         if not 1 <= self.channels <= MAX_CHANNELS:
             raise InputError(f"A frame has from 1 to {MAX_CHANNELS} channels.")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self)
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         Frame.__init__(self, **state)
 
@@ -50,7 +54,7 @@ class Frame:
         """As (x, y), in pixels."""
         return np.array([self.width - 1, self.height - 1]) / 2
 
-    @property
+    @cached_property
     def levels(self) -> range:
         """The levels that are worked on, finest first."""
         finest = coarsest = self._first_level_within(_MAX_WORKING_PIXELS)
@@ -62,6 +66,11 @@ class Frame:
     def ink_level(self) -> int:
         """The level at which entropy is measured."""
         return self._first_level_within(_MAX_INK_PIXELS)
+
+    @property
+    def images_a_task(self) -> int:
+        """How many images are enough work to hand to a thread."""
+        return max(1, min(128, (1 << 17) // (self.height * self.width)))
 
     def shape(self, level: int = 0) -> tuple[int, int]:
         """The height and width of a level."""

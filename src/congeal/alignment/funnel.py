@@ -1,42 +1,58 @@
 """Carry images from any pose down to a mean: many starts on a blurred copy, then ever fewer."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from congeal.alignment.frame import Frame
 from congeal.alignment.pyramids import Pyramids, halved
 from congeal.alignment.search import PoseSearch
-from congeal.alignment.templates import Template, new_fits
+from congeal.alignment.templates import FIT, Template, new_fits
 from congeal.alignment.trust import difference
 from congeal.arrays import Array
 from congeal.geometry.motions import GENERATOR_COUNTS, turn_angles
 
 _CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
-_MISFIT_FLOOR = 0.03  # Below this, misfit is mostly the error of interpolation.
-_TIE = 0.05
+# Below this, misfit is mostly the error of interpolation, which grows on coarser levels.
+_MISFIT_FLOOR = 0.03
+_TIE = 0.08
 _DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
 
 
-class Funnel:
-    """Least-squares alignment to a standardised mean, (channels, h, w), given at `level`.
+@dataclass(frozen=True)
+class Target:
+    """What images are aligned to.
 
-    `upright` runs from 1, where a large turn needs strong evidence, to 0, where any is free.
-    `noise` is the variance of the mean's own noise.
+    Attributes
+    ----------
+    mean : float32 (channels, h, w) at `level`, standardised, and NaN where unknown.
+    noise : the variance of its own noise.
+    upright : from 1, where a large turn needs strong evidence, to 0, where any is free.
     """
 
-    def __init__(
-        self, frame: Frame, motion: str, mean: Array, level: int, upright: float, noise: float
-    ) -> None:
-        self.frame, self.motion, self.upright, self.noise = frame, motion, upright, noise
-        self.means = {level: mean}
-        for coarser in range(level + 1, frame.levels.stop):
+    mean: Array
+    level: int
+    noise: float
+    upright: float
+
+
+class Funnel:
+    """Least-squares alignment to a target, under one motion."""
+
+    def __init__(self, frame: Frame, motion: str, target: Target) -> None:
+        self.frame, self.motion = frame, motion
+        self.upright, self.noise = target.upright, target.noise
+        self.means = {target.level: target.mean}
+        for coarser in range(target.level + 1, frame.levels.stop):
             self.means[coarser] = halved(self.means[coarser - 1])
         self._templates: dict[tuple[int, str], Template] = {}
 
     def align(self, pyramids: Pyramids, earlier: Array, wide: bool) -> Array:
         """New fits, from the `earlier` ones, in rising order of image, and a search for others."""
         images = earlier["image"]
+        wide = wide or self._is_too_fine
         search = self._wide_search if wide else self._search
         poses, scores = search.best(pyramids.levels, images, 16 if wide else 5)
         is_promising = scores >= scores[:, :1] - (0.5 if wide else 0.2) * np.abs(scores[:, :1])
@@ -46,12 +62,14 @@ class Funnel:
         starts["matrix"] = poses[is_promising]
         unmoved = new_fits(images, self.frame.channels)
         unmoved["matrix"] = earlier["matrix"]
-        fits = np.concatenate([starts, unmoved])
+        fits = np.concatenate([starts, unmoved], dtype=FIT)
         fits["noise"] = pyramids.noise[fits["image"]]
 
         levels = list(range(search.level, min(self.means) - 1, -1))
         for level in levels:
             is_last = level == levels[-1]
+            if level == self._phase_level:
+                fits = np.concatenate([fits, self._by_phase(pyramids, images)], dtype=FIT)
             self._template(level, bending=False).refine(
                 pyramids.levels, fits, *self._effort(level, wide)
             )
@@ -68,6 +86,31 @@ class Funnel:
         level = min(self.means)
         self._template(level).refine(pyramids.levels, fits, *self._effort(level, False))
         return fits
+
+    @cached_property
+    def _is_too_fine(self) -> bool:
+        """Whether a small thumbnail loses nearly all of the pattern."""
+        coarsest, finest = self.means[max(self.means)], self.means[min(self.means)]
+        return self.frame.side < 256 and bool(np.nanvar(coarsest) < 0.18 * np.nanvar(finest))
+
+    @cached_property
+    def _phase_level(self) -> int | None:
+        """The level for phase correlation, if the frame has detail far below a thumbnail's."""
+        usable = [k for k in self.means if k and 64 <= self.frame.side / 2**k <= 256]
+        return min(usable, default=None)
+
+    def _by_phase(self, pyramids: Pyramids, images: Array) -> Array:
+        """Starts that follow fine detail, where uneven lighting would hold coarse levels still."""
+        level = self._phase_level or 0
+        window = cv2.createHanningWindow(self.frame.shape(level)[::-1], cv2.CV_32F)
+        mean = np.nan_to_num(self.means[level].sum(axis=0)) * window
+        starts = new_fits(images, self.frame.channels)
+        starts["noise"] = pyramids.noise[images]
+        for image, matrix in zip(images, starts["matrix"], strict=True):
+            pixels = np.nan_to_num(pyramids.levels[level][image].sum(axis=0)) * window
+            shift, _ = cv2.phaseCorrelate(mean, pixels)
+            matrix[:2, 2] = np.multiply(shift, 2**level / self.frame.side)
+        return starts
 
     def _effort(self, level: int, wide: bool) -> tuple[int, float]:
         """The most steps to take at a level, and the step, in its pixels, that ends them."""
@@ -98,7 +141,8 @@ class Funnel:
 
     def _contenders(self, fits: Array, margin: float, level: int) -> tuple[Array, Array]:
         """Each image's best fit, then any distinct one nearly as good; and which are the best."""
-        evidence, cost = _costs(fits, self.upright)
+        floor = _MISFIT_FLOOR * min(1 + 2 * (level - self.frame.levels[0]), 5)
+        evidence, cost = _costs(fits, self.upright, floor)
         order = np.lexsort([cost, fits["image"]])
         images, cost, evidence = fits["image"][order], cost[order], evidence[order]
         is_best = np.r_[True, images[1:] != images[:-1]]
@@ -113,14 +157,14 @@ class Funnel:
         return fits.take(order[keep]), is_best[keep]
 
 
-def _costs(fits: Array, upright: float) -> tuple[Array, Array]:
+def _costs(fits: Array, upright: float, floor: float) -> tuple[Array, Array]:
     """How badly each fit explains the pixels, and that plus how unlikely its pose is."""
     linear = fits["matrix"][:, :2, :2]
     with np.errstate(all="ignore"):
         area = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
         distortion = np.log(area) ** 2 + 2 * ((linear**2).sum(axis=(1, 2)) / area - 2)
         oddity = 0.15 * distortion + 0.4 * upright * (1 - np.cos(turn_angles(linear)))
-        evidence = np.log(fits["misfit"] + _MISFIT_FLOOR) + (1 - fits["overlap"]) ** 2
+        evidence = np.log(fits["misfit"] + floor) + (1 - fits["overlap"]) ** 2
         # Between copies the pixels decide; between different things the likelier pose does.
         closest = np.full(fits["image"].max() + 1, np.inf)
         np.fmin.at(closest, fits["image"], difference(fits))

@@ -298,7 +298,8 @@ def refine(
             scatter = _weigh(residuals, seen, edges, scatter, weights)
             # Regression understates the gain of a poor fit, and the step would then overshoot.
             slope = (max(gain, 0.05) + np.sqrt(gain * gain + scatter)) / 2
-            caution = scatter / (slope * slope)
+            # Noise averages out over many more points than a real difference does.
+            caution = max(scatter - 1.5 * fit["noise"], 0.1 * scatter) / (slope * slope)
             if done % 3 == 0:  # A stale matrix changes the path, but not where it ends.
                 _normal_matrix(rows, weights, work[0], factor)
                 for k in range(moves):
@@ -314,9 +315,10 @@ def refine(
                 step[lights + k] += slope * caution * stiffness[k] * deformation[k]
             _solve(factor, step)
 
-            gain, length = 0.0, 1e-20
+            gain, length, relit = 0.0, 1e-20, 0.0
             for k in range(lights):
                 light[k] += step[k]
+                relit = max(relit, abs(step[k]))
                 gain += light[k] * shares[k] / total if k < channels else 0.0
             for k in range(moves):
                 length += reach[k] * step[lights + k] ** 2
@@ -325,7 +327,7 @@ def refine(
                 step[lights + k] *= -min(1.0, 1 / length) / slope  # Gradients hold for a pixel.
             _move(fit, step[lights:], generators)
             fit["last_step"] = length
-            if length < tolerance:
+            if length < tolerance and relit < 0.04:  # Else the residuals are not yet final.
                 break
 
         leftover = _describe(fit, values, residuals, seen, weights)
@@ -337,4 +339,4 @@ def refine(
                 step[j] = 1.0 if j == lights + k else 0.0
             _solve(factor, step)
             variance += reach[k] * step[lights + k]
-        fit["uncertainty"] = np.sqrt(caution * variance)
+        fit["uncertainty"] = np.sqrt(scatter * variance) / slope

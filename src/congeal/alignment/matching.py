@@ -9,7 +9,7 @@ import numpy as np
 from congeal.alignment import matching_kernels as kernels
 from congeal.alignment.matching_kernels import CELLS, COEFFICIENTS, GRID, LANES, MODES, PITCH
 from congeal.arrays import Array
-from congeal.geometry.warp_prior import AFFINE_MODES, WarpPrior, grid_points, modes_at
+from congeal.geometry.warp_prior import AFFINE_MODES, WarpPrior, displacement, grid_points, modes_at
 from congeal.operators.orientation import orientation_maps
 
 MapFunction = Callable[[Array, int, Sequence[float]], Array]
@@ -56,7 +56,7 @@ class GlyphMatcher:
         free_modes, schedule = MOTIONS[motion]
         self._precision = prior.precision(free_modes).astype(np.float32)
         self._schedule = np.array(schedule, np.int64)
-        self._is_linear = motion == "tangent"
+        self.motion = motion
         self._maps = maps
 
     def prepare(self, glyphs: Array) -> Prepared:
@@ -93,12 +93,30 @@ class GlyphMatcher:
             pairs,
             _modes(),
             self._schedule,
-            self._is_linear,
+            self.motion == "tangent",
             warps,
             style,
         )
         strain = np.einsum("ij,ij->i", warps @ self._precision, warps)
         return Alignment(warps, style, np.float32(TRANSFORM_WEIGHT) * strain)
+
+
+def warp_field(warps: Array, size: int) -> Array:
+    """The x, y displacements in pixels, (..., size, size, 2), of (..., 48) warps."""
+    field = size * displacement(warps, grid_points(size))
+    return field.reshape(*warps.shape[:-1], size, size, 2)
+
+
+def warped(glyphs: Array, warps: Array) -> Array:
+    """(n, size, size) sources as they look once aligned by their (n, 48) warps."""
+    import cv2
+
+    size = glyphs.shape[1]
+    places = (warp_field(warps, size) + np.indices((size, size)).T).astype(np.float32)
+    moved = np.empty_like(glyphs)
+    for glyph, place, result in zip(glyphs, places, moved, strict=True):
+        cv2.remap(glyph, place, None, cv2.INTER_LINEAR, result)
+    return moved
 
 
 @cache

@@ -132,21 +132,35 @@ def _binomial(planes: Array, halve: bool, out: Array) -> None:
 
 
 @kernel
+def _sums(values: Array, origin: np.float32) -> tuple[float, float, float]:
+    """How many values are known, and the sums of value - origin and of its square."""
+    count, total, squares, zero = 1e-9, 0.0, 0.0, np.float32(0)
+    for start in range(0, values.size, 4096):  # Short enough for float32 sums to stay accurate.
+        block, known, first, second = values[start : start + 4096], zero, zero, zero
+        for i in range(block.size):
+            gap = block[i] - origin if block[i] == block[i] else zero
+            known += np.float32(1) if block[i] == block[i] else zero
+            first += gap
+            second += gap * gap
+        count, total, squares = count + known, total + first, squares + second
+    return count, total, squares
+
+
+@kernel
 def _standardise(images: Array, blank: Array) -> None:
     """Centre each channel of (n, channels, pixels), and scale each image to deviation 1."""
     for index in range(len(images)):
         variance = 0.0
         for channel in range(images.shape[1]):
-            values, count, total, squares = images[index, channel], 1e-9, 0.0, 0.0
-            for i in range(values.size):
-                count += 1.0 if values[i] == values[i] else 0.0
-                total += values[i] if values[i] == values[i] else 0.0
+            values = images[index, channel]
+            count, total, _ = _sums(values, np.float32(0))
             mean = np.float32(total / count)
+            _, total, squares = _sums(values, mean)
             for i in range(values.size):
                 values[i] -= mean
-                squares += np.float64(values[i]) ** 2 if values[i] == values[i] else 0.0
-            if squares / count > (1e-6 * mean) ** 2:  # More than the rounding of a flat image.
-                variance += squares / count / images.shape[1]
+            spread = squares / count - (total / count) ** 2
+            if spread > (1e-6 * mean) ** 2:  # More than the rounding of a flat image.
+                variance += spread / images.shape[1]
         blank[index] = not 1e-70 < variance < np.inf
         factor = np.float32(0 if blank[index] else variance**-0.5)
         values = images[index].reshape(-1)

@@ -21,7 +21,8 @@ class PoseSearch:
     def __init__(
         self, frame: Frame, means: dict[int, Array], generators: int, upright: float, wide: bool
     ) -> None:
-        cells = (24 if wide else 16) * (1 if generators > 2 else 1.5)  # No turns leaves time spare.
+        cells: float = 32 if frame.side >= 256 else 24 if wide else 16  # Beside a large image, 32 is cheap.
+        cells *= 1 if generators > 2 else 1.5
         cells = min(cells, max(frame.side / 2, min(frame.side, 14)))
         detailed = [level for level in means if frame.side / 2**level >= 0.85 * cells]
         self.level, self.spacing = max(detailed, default=min(means)), 1 / cells
@@ -33,7 +34,7 @@ class PoseSearch:
         points = np.stack([columns.ravel(), rows.ravel()]) * self.spacing
         self.probe = Probe.at(frame, self.level, points, False, -0.5)
 
-        count = 1 if generators < 3 else 36 if wide else 24
+        count = 1 if generators < 3 else 8 * round(cells / 5.5 + 0.1)
         angles = 2 * np.pi * np.arange(count) / count
         self.linear = turns(angles) @ exponential(_strains(generators if wide else 0))[:, None]
         self.bias = (0.02 * upright * (np.cos(angles) - 1)).astype(np.float32)

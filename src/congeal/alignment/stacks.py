@@ -12,7 +12,7 @@ from congeal.arrays import Array
 from congeal.distributed import as_row_blocks, is_dask_array, reduce_rows
 from congeal.errors import InputError
 from congeal.images import ImageSet, as_images
-from congeal.parallel import chunk_slices, map_in_order, report_progress
+from congeal.parallel import chunk_slices, map_anywhere, report_progress
 
 Summary = TypeVar("Summary")
 
@@ -102,7 +102,7 @@ class Stack:
         batches = (self.take(rows[chunk]) for chunk in chunks)
 
         def summaries() -> Iterator[Summary]:
-            results = map_in_order(function, batches, n_jobs if len(chunks) > 1 else 1)
+            results = map_anywhere(function, batches, n_jobs if len(chunks) > 1 else 1)
             for chunk, summary in zip(chunks, results, strict=True):
                 report_progress(task, chunk.stop, len(self))
                 yield summary

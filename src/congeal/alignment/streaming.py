@@ -10,11 +10,12 @@ from functools import partial
 import numpy as np
 
 from congeal.alignment.aligned_set import AlignedSet
-from congeal.alignment.congealing import OBJECTIVES, Reference, chunk_size, congeal_batch
+from congeal.alignment.congealing import OBJECTIVES, congeal_batch
 from congeal.alignment.frame import MAX_CHANNELS, Frame
 from congeal.alignment.pyramids import Pyramids, in_frame, with_channels
+from congeal.alignment.reference import Reference
 from congeal.alignment.stacks import Batch, Stack
-from congeal.alignment.trust import BLANK, MISMATCH, STATUSES, UNREADABLE
+from congeal.alignment.trust import BLANK, MISMATCH, STATUSES, UNREADABLE, is_sane
 from congeal.arrays import Array
 from congeal.errors import InputError, check_choice
 from congeal.geometry.motions import BENDS, GENERATOR_COUNTS, centring
@@ -66,7 +67,7 @@ class Congealing:
         """Outcomes for any images: those already known, and the funnel's for the rest."""
         known = self.outcomes[np.argsort(self.outcomes["fingerprint"], kind="stable")]
         function = partial(_align_batch, self.reference, self.correction, known)
-        size = chunk_size(self.reference.frame)
+        size = self.reference.frame.images_a_task
         return np.concatenate(stack.summarise(function, operator.iadd, size, n_jobs, "Aligning"))
 
     def describe(self, outcomes: Array) -> AlignedSet:
@@ -107,13 +108,13 @@ def congeal_stack(stack: Stack, motion: str, objective: str, n_jobs: int | None)
         return Congealing(reference, sampled, correction, congealed.history)
 
     function = partial(_align_others, reference, rows)
-    others = stack.summarise(function, operator.iadd, chunk_size(frame), n_jobs, "Aligning")
+    others = stack.summarise(function, operator.iadd, frame.images_a_task, n_jobs, "Aligning")
     outcomes = np.empty(len(stack), OUTCOME)
     outcomes[rows], outcomes[np.delete(np.arange(len(stack)), rows)] = (
         sampled,
         np.concatenate(others),
     )
-    members = ~np.isin(outcomes["status"], [MISMATCH, BLANK, UNREADABLE])
+    members = outcomes["status"] < MISMATCH
     if (
         motion != "elastic" and members.any()
     ):  # Bends are tied to the frame that they were fitted in.
@@ -193,7 +194,7 @@ def _read(frame: Frame, batch: Batch, n_jobs: int | None) -> tuple[Pyramids, Arr
             fingerprints[row] = _fingerprint(image)
         pyramids.put(part, frame, planes)
 
-    map_chunks(read_part, len(batch), chunk_size(frame), n_jobs, "Reading" if n_jobs != 1 else None)
+    map_chunks(read_part, len(batch), frame.images_a_task, n_jobs, "Reading" if n_jobs != 1 else None)
     return pyramids, outcomes
 
 
@@ -204,6 +205,9 @@ def _fingerprint(image: Array) -> int:
 
 
 def _record(outcomes: Array, fits: Array, status: Array) -> None:
+    lost = ~is_sane(fits["matrix"])
+    fits["matrix"][lost], fits["bend"][lost], status[lost] = np.eye(3), 0, MISMATCH
+    fits["quality"] = np.nan_to_num(fits["quality"])
     for name in ("matrix", "bend", "quality"):
         outcomes[name][fits["image"]] = fits[name]
     outcomes["status"][fits["image"]] = status

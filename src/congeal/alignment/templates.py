@@ -33,6 +33,7 @@ FIT = np.dtype(
     ],
     align=True,
 )
+_INDEPENDENT_RESIDUALS = 30
 _MAX_POINTS = 4096
 _MAX_FINEST_POINTS = 16384
 # How far things of one kind differ, along each generator. Only a poor fit feels this prior.
@@ -116,7 +117,7 @@ class Template:
         edges = np.hypot(slope_x, slope_y).ravel()
         self.edges = edges / (edges.sum() + np.float32(1e-20))
         # Neighbouring residuals go together, so the points are worth fewer independent ones.
-        points_for_one = min(edges.size / 40, 16)
+        points_for_one = edges.size / _INDEPENDENT_RESIDUALS
         self.stiffness = points_for_one * prior_precision(generators, elastic, upright)
         self.reach = reach(generators, elastic, side)
 

@@ -8,15 +8,20 @@ from congeal.alignment.frame import Frame
 from congeal.arrays import Array
 from congeal.geometry.motions import turn_angles
 
-STATUSES = np.array(["aligned", "mismatch", "ambiguous", "uncertain", "blank", "unreadable"])
-ALIGNED, MISMATCH, AMBIGUOUS, UNCERTAIN, BLANK, UNREADABLE = range(len(STATUSES))
+STATUSES = np.array(["aligned", "ambiguous", "uncertain", "mismatch", "blank", "unreadable"])
+ALIGNED, AMBIGUOUS, UNCERTAIN, MISMATCH, BLANK, UNREADABLE = range(len(STATUSES))
 
 _LEAST_QUALITY = 0.35
+_STYLE_QUALITY = 0.75  # Above this, an outlier among different things is still one of them.
 _LEAST_OVERLAP = 0.3
 _MOST_STRETCH = 2.5
-_SCATTER_FLOOR = 0.01  # Copies that differ by less than this share of their variance all fit.
-_COPIES_SCATTER = 0.012
+_COPIES_SCATTER = 0.012  # Copies differ by less than this share of their variance, noise aside.
 _NOISE_CORRELATION = 2.7  # Smoothing ties seven neighbouring residuals together; this is the root.
+
+
+def difference(fits: Array) -> Array:
+    """How far each image is from its template beyond noise: under 1, it is a copy."""
+    return (fits["scatter"] - 1.5 * fits["noise"]) / _signal(fits) / _COPIES_SCATTER
 
 
 @dataclass(frozen=True)
@@ -27,15 +32,15 @@ class Standard:
     ----------
     holds_copies : whether the images show one thing, rather than different things of a kind.
     noise : the grain of a typical image.
-    scatter, most_scatter : the typical and the largest acceptable share of a fit that is residual.
+    residual, spread : the typical logarithm of residual over signal, and its deviation.
     most_misfit : above this, a wider search is worth its time.
     most_turn, most_shift : the limits of the poses that the set makes plausible.
     """
 
     holds_copies: bool
     noise: float
-    scatter: float
-    most_scatter: float
+    residual: float
+    spread: float
     most_misfit: float
     most_turn: float
     most_shift: float
@@ -45,19 +50,18 @@ class Standard:
         """From fits of which more than half are right, not counting those that match nothing."""
         matches = fits["quality"] >= _LEAST_QUALITY
         fits = fits[matches] if matches.any() else fits
-        noise = _median(fits["noise"])
-        scatter, most_scatter = _typical_and_most(_scatter(fits, noise), 3.0, 4.0)
-        _, most_misfit = _typical_and_most(fits["misfit"] + 0.02, 1.3, 3.0)
-        turn = _median(np.abs(turn_angles(fits["matrix"])))
-        shift = _median(np.hypot(*fits["matrix"][:, :2, 2].T))
-        holds_copies = _median(difference(fits)) < 1
-        return cls(
-            holds_copies, noise, scatter, most_scatter, most_misfit - 0.02, 5 * turn, 3 * shift
-        )
+        holds_copies, noise = _median(difference(fits)) < 1, _median(fits["noise"])
+        residual, spread = _middle_and_spread(_residual(fits, holds_copies, noise), 0.28)
+        misfit, misfit_spread = _middle_and_spread(np.log(fits["misfit"] + 0.02), 0.09)
+        most_misfit = float(np.exp(misfit + 3 * misfit_spread) - 0.02)
+        turn, shift = (_median(np.abs(amount)) for amount in _turn_and_shift(fits))
+        limits = 5 * turn + 0.05, 3 * shift + 0.05
+        return cls(holds_copies, noise, residual, spread, most_misfit, *limits)
 
     def deserves_another_search(self, fits: Array, frame: Frame) -> Array:
-        """(n,) bool: whether a fit is poor enough that a better pose may have been missed."""
-        return (fits["misfit"] > self.most_misfit) | (self.judge(fits, frame) == MISMATCH)
+        """(n,) bool: whether a better pose may have been missed."""
+        is_poor = (fits["misfit"] > self.most_misfit) | (self.judge(fits, frame) == MISMATCH)
+        return is_poor | (self.holds_copies & ~self._is_plausible(*_turn_and_shift(fits)))
 
     def judge(self, fits: Array, frame: Frame, members: int = 0) -> Array:
         """An index into `STATUSES` for each fit. `members` is how many of them made the mean."""
@@ -66,55 +70,59 @@ class Standard:
             length = members * _median(quality)
             others = np.sqrt(np.maximum(length**2 - 2 * length * quality + 1, 1e-9))
             quality = (length * quality - 1) / others
-        linear = fits["matrix"][:, :2, :2]
-        is_sane = ((linear**2).sum(axis=(1, 2)) < 2 * _MOST_STRETCH**2) & (
-            linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
-            > _MOST_STRETCH**-2
-        )
-        is_match = (
-            is_sane
-            & (quality >= _LEAST_QUALITY)
-            & (fits["overlap"] >= _LEAST_OVERLAP)
-            & (_scatter(fits, self.noise) <= self.most_scatter)
-        )
-        # Different things have no one right pose, so only copies are held to a pixel.
-        tolerance = 1.0 if self.holds_copies else max(1.0, frame.side / 2 ** frame.levels[0] / 10)
-        is_precise = (
-            np.maximum(_NOISE_CORRELATION * fits["uncertainty"], 3 * fits["last_step"]) < tolerance
-        )
-        has_rival = (np.abs(fits["rival_turn"]) <= self.most_turn + 0.05) & (
-            fits["rival_shift"] <= self.most_shift + 0.05
-        )
-        return np.select(
-            [~is_match, has_rival & self.holds_copies, ~is_precise],
-            [MISMATCH, AMBIGUOUS, UNCERTAIN],
-            ALIGNED,
-        )
+        surprise = (_residual(fits, self.holds_copies, self.noise) - self.residual) / self.spread
+        if self.holds_copies:
+            most_surprise, tolerance = np.array(4.0), 1.0
+        else:
+            # Something unrelated can match a blurred mean tolerably, but seldom in a usual pose.
+            most_surprise = np.where(self._is_plausible(*_turn_and_shift(fits)), 3.3, 1.5)
+            tolerance = max(1.0, frame.side / 2 ** frame.levels[0] / 10)
+        is_usual = surprise <= most_surprise
+        is_odd_style = (quality > _STYLE_QUALITY) & (not self.holds_copies)
+        is_match = (quality >= _LEAST_QUALITY) & (is_usual | is_odd_style)
+        is_match &= (fits["overlap"] >= _LEAST_OVERLAP) & is_sane(fits["matrix"])
+        error = np.maximum(_NOISE_CORRELATION * fits["uncertainty"], 3 * fits["last_step"])
+        has_rival = self.holds_copies & self._is_plausible(fits["rival_turn"], fits["rival_shift"])
+        doubts = [~is_match, has_rival, ~(is_usual & (error < tolerance))]
+        return np.select(doubts, [MISMATCH, AMBIGUOUS, UNCERTAIN], ALIGNED)
+
+    def _is_plausible(self, turn: Array, shift: Array) -> Array:
+        return (np.abs(turn) <= self.most_turn) & (shift <= self.most_shift)
 
 
-def difference(fits: Array) -> Array:
-    """How far each image is from its template beyond noise: under 1, it is a copy."""
-    signal = np.maximum(fits["gain"], 1e-3) ** 2
-    return (fits["scatter"] - 1.5 * fits["noise"]) / signal / _COPIES_SCATTER
+def is_sane(matrices: Array) -> Array:
+    """Whether warps neither mirror, collapse nor blow up the frame. NaN is not sane."""
+    (a, b), (c, d) = matrices[:, :2, :2].transpose(1, 2, 0)
+    is_bounded = a * a + b * b + c * c + d * d < 2 * _MOST_STRETCH**2
+    is_bounded &= np.abs(matrices[:, 2, :2]).sum(axis=1) < 1.5
+    return is_bounded & (a * d - b * c > _MOST_STRETCH**-2)
 
 
-def _scatter(fits: Array, usual_noise: float) -> Array:
-    """Residual over signal, less what an image's being noisier than the rest accounts for."""
+def _turn_and_shift(fits: Array) -> tuple[Array, Array]:
+    return turn_angles(fits["matrix"]), np.hypot(*fits["matrix"][:, :2, 2].T)
+
+
+def _signal(fits: Array) -> Array:
+    return np.maximum(fits["gain"], 1e-3) ** 2
+
+
+def _residual(fits: Array, holds_copies: bool, usual_noise: float) -> Array:
+    """The logarithm of residual over signal.
+
+    A wrong pose of a copy shows on its edges, and a copy is excused for being noisier than the
+    rest. Different things all differ on their edges, so there the whole frame counts.
+    """
+    if not holds_copies:
+        return np.log(1 / np.maximum(fits["quality"], 1e-3) ** 2 - 0.95)
     excused = 1.25 * np.maximum(fits["noise"] - usual_noise, 0)
-    signal = np.maximum(fits["gain"], 1e-3) ** 2
-    return np.maximum(fits["scatter"] - excused, 0) / signal + _SCATTER_FLOOR
+    return np.log(np.maximum(fits["scatter"] - excused, 0) / _signal(fits) + 0.01)
 
 
-def _typical_and_most(values: Array, least_factor: float, deviations: float) -> tuple[float, float]:
-    """The median of positive values, and the bound past which one is an outlier."""
-    logs = np.log(values)
-    middle = _median(logs)
-    spread = 1.4826 * _median(np.abs(logs - middle))
-    return float(np.exp(middle)), float(
-        np.exp(middle + max(np.log(least_factor), deviations * spread))
-    )
+def _middle_and_spread(values: Array, least_spread: float) -> tuple[float, float]:
+    middle = _median(values)
+    return middle, max(1.4826 * _median(np.abs(values - middle)), least_spread)
 
 
 def _median(values: Array) -> float:
-    """The lower median, which suits a pair with one bad member, and is ten times NumPy's speed."""
+    """The lower median, which suits a pair with one bad member."""
     return float(np.sort(values)[(len(values) - 1) // 2])

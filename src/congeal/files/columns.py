@@ -103,7 +103,7 @@ class Table:
         """One column's values, all finite."""
         cells = self.cells[name].to_numpy()
         values = (
-            numbers.parse_column(cells, self.decimal_mark(name)) if cells.dtype == object else cells
+            numbers.parse_column(cells, self._decimal_mark(name)) if cells.dtype == object else cells
         )
         self._refuse(name, ~np.isfinite(values))
         return values
@@ -119,7 +119,7 @@ class Table:
             )
         return {f"{name}={level}": (cells == level).to_numpy(float) for level in levels}
 
-    def decimal_mark(self, name: str) -> str:
+    def _decimal_mark(self, name: str) -> str:
         """The mark that this column, or else the rest of the table, evidently uses."""
         cells = self.cells[name].to_numpy()
         if mark := self.decimal or numbers.evident_decimal(cells):

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 PLACEMENT_KEY = "congeal-placement"  # A PNG text chunk: "top,bottom", as in `ImageSet.placement`.
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-# Characters that a file name cannot hold on some system: " * . / : < > ? \ |
-_ESCAPE = re.compile("%(22|2A|2E|2F|3A|3C|3E|3F|5C|7C)", re.IGNORECASE)
+# Characters that a file name cannot hold on some system, " * . / : < > ? \ |, and % itself.
+_ESCAPE = re.compile("%(22|25|2A|2E|2F|3A|3C|3E|3F|5C|7C)", re.IGNORECASE)
 
 
 def load_recognizer(path: Path, n_jobs: int | None = None, **parameters: Any) -> "Recognizer":
@@ -60,6 +60,15 @@ def read_examples(path: Path) -> tuple[ImageSet, Array]:
     return _with_placements(images), np.array(labels, str)
 
 
+def label_of(name: str) -> str:
+    """The label that a folder's or file's name stands for.
+
+    `%2F` is a slash, and so on. A final `%00` is dropped, so that `a` and `A%00` can sit side by
+    side where names ignore case.
+    """
+    return _ESCAPE.sub(lambda code: unquote(code[0]), name.removesuffix("%00"))
+
+
 def _from_folder(folder: Path) -> tuple[ImageSet, list[str]]:
     sources, labels = [], []
     for entry in sorted(folder.iterdir(), key=natural_order):
@@ -68,7 +77,7 @@ def _from_folder(folder: Path) -> tuple[ImageSet, list[str]]:
         images = as_images(entry)
         sources += images.sources
         name = entry.name if entry.is_dir() else entry.stem
-        labels += [_ESCAPE.sub(lambda code: unquote(code[0]), name)] * len(images)
+        labels += [label_of(name)] * len(images)
     if not labels:
         raise InputError(f"There are no images in {folder}.")
     return ImageSet.from_sources(sources), labels

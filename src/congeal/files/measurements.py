@@ -12,12 +12,13 @@ from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.files import numbers
 from congeal.files.columns import Table, is_quantity
+from congeal.files.output import original_text
 from congeal.files.tables import Grid, read_grid, text_frame
 from congeal.images.collection import is_image_file
 
 _SAMPLE_ROWS = 200
 _LARGE_FILE_BYTES = 1 << 19
-_IDENTIFIER = re.compile(r"|unnamed: \d+|#|index|row(names?)?|(.*[ _.])?id", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"|unnamed: \d+|#|index|row(names?)?|(.*[ _.])?id|.*(?-i:[a-z]I[Dd])", re.IGNORECASE)
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
@@ -93,13 +94,14 @@ def _plain_table(path: Path, decimal: str | None, header: bool | None) -> Table 
     """A large table through pandas' fast parser, or None if it needs reading cell by cell."""
     try:
         head = _text_table(path, read_grid(path, _SAMPLE_ROWS), decimal, header)
-        marks = {head.decimal_mark(name) for name in head.quantities}
-        kinds = {i: float if name in head.quantities else str for i, name in enumerate(head.cells)}
+        evident = numbers.evident_decimal(head.cells[head.quantities].to_numpy().flat)
+        quantities = set(head.quantities)
+        kinds = {i: float if name in quantities else str for i, name in enumerate(head.cells)}
         start = head.cells.index[0]
         cells = pd.read_csv(
             path,
             sep=head.delimiter,
-            decimal=max(marks, key=",".__eq__),
+            decimal=decimal or evident or ("," if head.delimiter == ";" else "."),
             header=None,
             skiprows=start - 1,
             dtype=kinds,
@@ -110,6 +112,8 @@ def _plain_table(path: Path, decimal: str | None, header: bool | None) -> Table 
         cells = cells.set_axis(head.cells.columns, axis=1).set_axis(cells.index + start)
     except (ValueError, IndexError):
         return None
+    for name in cells.columns.difference(head.quantities):
+        cells[name] = cells[name].str.strip().map(original_text).astype(object)
     return replace(head, cells=cells)
 
 
@@ -148,8 +152,10 @@ def _without_summary_rows(table: Table) -> Table:
 
 
 def _ends_with_summary(table: Table) -> bool:
-    if any(_SUMMARY_LABEL.fullmatch(str(cell)) for cell in table.cells.iloc[-1]):
-        return True
+    for name, cell in table.cells.iloc[-1].items():
+        # A word that other rows use too is a category, such as a rating of "average".
+        if _SUMMARY_LABEL.fullmatch(str(cell)) and (table.cells[name] == cell).sum() == 1:
+            return True
     for name in table.quantities:
         try:
             values = table.numbers(name)

@@ -30,7 +30,8 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark."""
-    return any(np.isfinite(parse_number(cell, mark)) for mark in ".,")
+    is_plain = cell.removeprefix("-").replace(".", "", 1).isdecimal()
+    return is_plain or any(np.isfinite(parse_number(cell, mark)) for mark in ".,")
 
 
 def resembles_number(cell: str) -> bool:

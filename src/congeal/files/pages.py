@@ -22,7 +22,7 @@ _OVERLAY_NAME = re.compile(r"\d{4,}-.*\.overlay\.png")
 
 @dataclass(frozen=True)
 class PageOutcome:
-    """What was found on a page, with its overlay as a PNG file's bytes; or why it was unreadable."""
+    """What was found on a page, with its overlay as a PNG file; or why it was unreadable."""
 
     found: Any = None
     overlay: bytes = b""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh, svd
+from scipy.sparse import issparse
 
 from congeal.arrays import Array
 from congeal.linear.blocks import project
@@ -48,7 +49,7 @@ class Spectrum:
         weights = self.axes.T * scales
         if rows.dtype != np.float32:
             return project(rows, self.mean, weights)
-        if self.variances[-1] > _SINGLE_PRECISION_RANGE * self.variances[0]:
+        if not issparse(rows) and self.variances[-1] > _SINGLE_PRECISION_RANGE * self.variances[0]:
             weights = weights.astype(np.float32)
         return project(rows, self.mean, weights, np.float32)
 

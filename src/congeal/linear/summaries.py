@@ -1,8 +1,7 @@
 """Reduce rows to a `Scatter` in one pass, in memory that does not grow with their number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import combinations, combinations_with_replacement, repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.distributed import is_dask_array, reduce_rows
 from congeal.linear.blocks import block_rows, dense, not_finite
+from congeal.linear.products import sums_and_products
 from congeal.linear.scatter import Scatter, shortened
 from congeal.parallel import chunk_slices, map_in_order
 
@@ -93,49 +93,17 @@ def _origin(views: Sequence[Any], dtype: Any) -> Array:
     return np.zeros_like(mean) if (np.abs(mean) <= 2 * steps.std(axis=0)).all() else mean
 
 
-def _blocks(rows: Any, origin: Array, size: int) -> Iterator[Array]:
-    """The rows less `origin`, in its dtype, copied only if they must be."""
-    parts = chunk_slices(rows.shape[0], size)
-    if _is_ready(rows, origin):
-        yield from (rows[part] for part in parts)
-        return
-    buffer = np.empty((parts[0].stop, len(origin)), origin.dtype)
-    for part in parts:
-        block = buffer[: part.stop - part.start]
-        np.copyto(block, dense(rows[part]))
-        block -= origin
-        yield block
-
-
-def _is_ready(rows: Any, origin: Array) -> bool:
-    """Whether BLAS can multiply the rows where they lie."""
-    is_alike = isinstance(rows, np.ndarray) and rows.dtype == origin.dtype
-    return is_alike and min(rows.strides) == rows.itemsize and not origin.any()
-
-
 def _squared(views: Sequence[Any], origin: Array, size: int, resolution: float) -> Scatter:
-    count, width, double = views[0].shape[0], len(origin), _double(views)
-    edges = np.cumsum([0, *(view.shape[1] for view in views)])
-    spans = list(map(slice, edges, edges[1:]))
-    origins = [origin[span] for span in spans]
-    if origin.dtype == double and all(map(_is_ready, views, origins)):
-        size = count
-    total, squares = np.zeros(width, double), np.zeros((width, width), double)
-    for blocks in zip(*map(_blocks, views, origins, repeat(size)), strict=True):
-        for span, block in zip(spans, blocks, strict=True):
-            total[span] += np.ones(len(block), block.dtype) @ block
-        for i, j in combinations_with_replacement(range(len(views)), 2):
-            squares[spans[i], spans[j]] += blocks[i].conj().T @ blocks[j]
-    for first, second in combinations(spans, 2):
-        squares[second, first] = squares[first, second].conj().T
+    count, width = views[0].shape[0], len(origin)
+    total, squares = sums_and_products(views, origin, size)
     resolution *= float(squares.diagonal().real.max())
     # In this order both terms are whole numbers for bytes, so their difference is exact.
     squares *= count
     for part in chunk_slices(width, 128):
         squares[part] -= np.outer(total[part].conj(), total)
     squares /= count
-    totals = (count, float(count), float(count), origin.astype(double), total / count)
-    return Scatter(*totals, np.empty((0, width), double), squares, resolution)
+    totals = (count, float(count), float(count), origin.astype(total.dtype), total / count)
+    return Scatter(*totals, np.empty((0, width), total.dtype), squares, resolution)
 
 
 def _centred(

@@ -62,10 +62,11 @@ def _border_is(image: Array, level: float) -> bool:
 
 @kernel
 def _stretch(flat: Array) -> None:
+    """Scale to 0..1 again. If almost all the range was shading, what is left is rounding."""
     low = high = flat[0]
     for value in flat:
         low, high = min(low, value), max(high, value)
-    gain = np.float32(1 / (high - low) if high - low > 1e-4 else 0)
+    gain = np.float32(1 / (high - low) if high - low > 0.06 else 0)
     for p in range(len(flat)):
         flat[p] = (flat[p] - low) * gain
 
@@ -98,7 +99,13 @@ def _remove_shading(image: Array) -> None:
         slope_y = (sxx * syv - sxy * sxv) / determinant
         level = (sv - slope_x * sx - slope_y * sy) / n
         tolerance = max(0.1, 0.5 * min(tolerance, 0.8))
-    if kept >= 0.7 * count:
+    # A plane can also run from ink on one side to paper on the other; then the inside straddles it.
+    above = below = 0
+    for y in range(height):
+        for x in range(width):
+            gap = image[y, x] - level - slope_x * x - slope_y * y
+            above, below = above + (gap > 0.25), below + (gap < -0.25)
+    if kept >= 0.7 * count and min(above, below) < 0.06 * height * width:
         for y in range(height):
             for x in range(width):
                 image[y, x] -= np.float32(slope_x * x + slope_y * y)
@@ -108,7 +115,7 @@ def _remove_shading(image: Array) -> None:
 def _light_ink_evidence(image: Array) -> float:
     """Paper usually holds the border and the corners, and more of the area.
 
-    In a tight crop it may not, but there the ink reaches all four sides and paper often does not.
+    In a tight crop it may not, but there the ink reaches all four sides and cuts the paper up.
     """
     height, width = image.shape
     count = 2 * (height + width)
@@ -128,38 +135,78 @@ def _light_ink_evidence(image: Array) -> float:
             area += image[y, x] / (height * width)
     corners = (image[0, 0] + image[0, -1] + image[-1, 0] + image[-1, -1]) / 4
     reach = int(light_sides == 15) - int(dark_sides == 15)
-    return 6 * (0.5 - border) + 10 * (0.5 - area) + 1 * (0.5 - corners) + 1.5 * reach - 0.5
+    pieces = min(max(_euler_number(image, False) - _euler_number(image, True), -3), 3)
+    share = 6 * (0.5 - border) + 10 * (0.5 - area) + (0.5 - corners)
+    return share + 1.5 * reach + 0.9 * pieces - 0.3
 
 
 @kernel
-def _levels(flat: Array) -> tuple[float, float, float]:
-    """The paper's level, its noise, and the ink's level, from either half of the histogram."""
-    counts = np.zeros(_BINS + 1, np.int64)
-    for value in flat:
-        counts[min(max(int(value * _BINS), 0), _BINS - 1) + 1] += 1
-    for b in range(_BINS):
-        counts[b + 1] += counts[b]
-    paper_count = counts[_BINS // 2]
+def _euler_number(image: Array, is_light: bool) -> int:
+    """Pieces minus holes of one tone."""
+    total = 0
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            if (image[y, x] > 0.5) == is_light:
+                left = x > 0 and (image[y, x - 1] > 0.5) == is_light
+                up = y > 0 and (image[y - 1, x] > 0.5) == is_light
+                total += 1 - left - up + (left and up and (image[y - 1, x - 1] > 0.5) == is_light)
+    return total
+
+
+@kernel
+def _quantile(counts: Array, share: float) -> float:
+    wanted, seen = share * counts.sum(), 0
+    for b in range(len(counts)):
+        seen += counts[b]
+        if seen >= wanted:
+            return b / (_BINS - 1)
+    return 0.0
+
+
+@kernel
+def _levels(image: Array, is_grainy: bool, has_clear_border: bool) -> tuple[float, float, float]:
+    """The paper's level, its noise, and the ink's level."""
+    height, width = image.shape
+    everywhere, paper = np.zeros(_BINS, np.int64), np.zeros(_BINS, np.int64)
+    for y in range(height):
+        for x in range(width):
+            everywhere[_bin(image[y, x])] += 1
+    if has_clear_border and not is_grainy:
+        # In a small, blurred crop most pale pixels are the edges of strokes.
+        for k in range(2 * (height + width)):
+            y, x = _border_point(k, height, width)
+            paper[_bin(image[y, x])] += 1
+    else:
+        for b in range(_BINS if is_grainy else _BINS // 2):
+            paper[b] = everywhere[b]
+    level = _quantile(paper, 0.5)
+    darkest = everywhere[int((level + 1) / 2 * (_BINS - 1)) :]
+    ink = _quantile(darkest, 0.9) + (_BINS - len(darkest)) / (_BINS - 1)
     # Noise is measured on the side away from the ink, where blurred edges do not reach.
-    darker = paper = ink = 0
-    for b in range(_BINS):
-        darker += counts[b + 1] < 0.16 * paper_count
-        paper += counts[b + 1] < 0.5 * paper_count
-        ink += counts[b + 1] < paper_count + 0.9 * (len(flat) - paper_count)
-    return paper / _BINS, (paper - darker) / _BINS, (ink + 1) / _BINS
+    return level, level - _quantile(paper, 0.16), ink
+
+
+@inlined
+def _bin(value: float) -> int:
+    return min(max(int(value * (_BINS - 1) + 0.5), 0), _BINS - 1)
 
 
 @kernel
 def _remove_paper(image: Array, flat: Array, spare: Array, has_clear_border: bool) -> None:
-    paper, noise, ink = _levels(flat)
+    # Grain has one tone, in the middle of its range; ink and paper are two, towards its ends.
+    middling = 0
+    for value in flat:
+        middling += abs(value - 0.5) < 0.25
     has_room = min(image.shape[0], image.shape[1]) >= 12
-    if has_room and noise > 0.09 * (ink - paper):
+    is_grainy = has_room and middling > 0.55 * len(flat)
+    paper, noise, ink = _levels(image, is_grainy, has_clear_border)
+    if has_room and noise > 0.11 * (ink - paper):
         _smooth(image, spare[: len(flat)].reshape(image.shape))
         _stretch(flat)
-        paper, noise, ink = _levels(flat)
-    is_only_grain = has_room and not has_clear_border and ink - paper < 5.5 * noise
-    floor = np.float32(paper + min(2.5 * noise, 0.4 * (ink - paper)))
-    gain = np.float32(0 if is_only_grain or ink - paper < 0.01 else 1 / (ink - floor))
+        paper, noise, ink = _levels(image, is_grainy, has_clear_border)
+    is_blank = ink - paper < max(4.2 * noise * is_grainy, 0.01)
+    floor = np.float32(paper + min(1.5 * noise, 0.4 * (ink - paper)))
+    gain = np.float32(0 if is_blank else 1 / (ink - floor))
     for p in range(len(flat)):
         flat[p] = min(max((flat[p] - floor) * gain, np.float32(0)), np.float32(1))
 

@@ -100,7 +100,7 @@ def as_glyphs(cutouts: Sequence[Cutout], zoom: int = 1) -> Glyphs:
 
 
 def ink_extents(cutouts: Sequence[Cutout]) -> Array:
-    """(n, 6), on the page: left, top, right and bottom, then top and bottom to a part of a pixel."""
+    """(n, 6), on the page: left, top, right and bottom, then a sub-pixel top and bottom."""
     extents = np.empty((len(cutouts), 6))
     for cutout, extent in zip(cutouts, extents, strict=True):
         _extent(cutout.ink, cutout.core, extent)

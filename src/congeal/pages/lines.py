@@ -28,7 +28,7 @@ class Line:
     unit: float
 
     def baseline_at(self, x: Array | float) -> Array:
-        return np.interp(x, self.knots, self.baseline)
+        return np.asarray(np.interp(x, self.knots, self.baseline))
 
     @property
     def is_measured(self) -> bool:
@@ -91,7 +91,7 @@ def _is_running_text(marks: Marks, which: Array, size: float) -> bool:
     if len(which) < 50 or (width := np.ptp(marks.middle[which])) < 14 * size:
         return False
     lengths = [np.ptp(marks.middle[members]) for members in _tracks(marks, which)]
-    return np.count_nonzero(np.array(lengths) > 0.75 * width) >= max(4, len(lengths) / 2)
+    return sum(length > 0.75 * width for length in lengths) >= max(4, len(lengths) / 2)
 
 
 def _tracks(marks: Marks, which: Array) -> list[Array]:

@@ -70,7 +70,7 @@ def ink_mask(ink: Array, size: float, is_enlarged: bool) -> Array:
 
 
 def usual_height(mask: Array) -> float:
-    """The height of a usual glyph, or 0 if there is none. Specks, rules and pictures count little."""
+    """The height of a usual glyph, or 0 if there is none. Specks and pictures count little."""
     stats = cv2.connectedComponentsWithStats(mask, connectivity=8)[2][1:]
     width, height, area = stats[:, 2:].T
     compact = (width < 15 * height) & (height < 25 * width) & (height >= 4)

@@ -17,7 +17,7 @@ _SIZE_FLOOR = 0.12  # Added to sizes, in units of the text's, since blur swells 
 
 
 class _Measures(NamedTuple):
-    """For each piece: its class, its shape's cost, its ink's deviations in x and y, and its height."""
+    """Each piece's class, shape cost, deviations in x and y, and height on the line."""
 
     kind: Array
     cost: Array

@@ -11,6 +11,7 @@ from congeal.pages.marks import SLANTS, Marks
 
 _DOT = 0.33  # No side of a dot is longer than this, in units of the line's size.
 _NEIGHBOURS = 5
+_Pair = tuple[np.intp, np.intp]
 
 
 def least_dot_mass(marks: Marks, lines: list[Line]) -> float:
@@ -45,7 +46,9 @@ def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array
     top, bottom = (base - marks.top[which]) / unit, (base - marks.bottom[which]) / unit
 
     glyphs = DisjointSet(range(len(which)))
-    for part, whole in _pairs(marks, which, is_dot, np.array([left, right, top, bottom])):
+    edges = np.array([left, right, top, bottom])
+    pairs = _overlapping(marks, which, edges)
+    for part, whole in pairs + _side_by_side(is_dot, edges, pairs):
         glyphs.merge(part, whole)
     groups = [np.array(sorted(subset)) for subset in glyphs.subsets()]
     groups.sort(key=lambda group: left[group].min() + right[group].max())
@@ -73,8 +76,8 @@ def _slants(spans: Array) -> Array:
     return np.where(widths.min(axis=1) < 0.95 * widths[:, 0], widths.argmin(axis=1), 0)
 
 
-def _pairs(marks: Marks, which: Array, is_dot: Array, edges: Array) -> list[tuple[int, int]]:
-    """Pairs of marks that belong together. `edges` holds their left, right, top and bottom."""
+def _overlapping(marks: Marks, which: Array, edges: Array) -> list[_Pair]:
+    """Each mark with the one that it lies over or in. `edges` is left, right, top and bottom."""
     left, right, top, bottom = edges
     width, height = right - left, top - bottom
     count = len(which)
@@ -97,23 +100,29 @@ def _pairs(marks: Marks, which: Array, is_dot: Array, edges: Array) -> list[tupl
         nested[i, k] = _encloses(marks, which[b[i, k]], which[i])
     score = np.where((stacked | nested) & is_lighter, share + stacked, 0)
     score -= 0.1 * np.abs(left[a] + right[a] - left[b] - right[b]) * (score > 0)
-    pairs = [(i, b[i, score[i].argmax()]) for i in np.flatnonzero(score.max(axis=1) > 0)]
+    return [(i, b[i, score[i].argmax()]) for i in np.flatnonzero(score.max(axis=1) > 0)]
 
+
+def _side_by_side(is_dot: Array, edges: Array, joined: list[_Pair]) -> list[_Pair]:
+    """Neighbours that make one glyph: quotes, diaereses, per cent signs and broken glyphs."""
+    left, right, top, bottom = edges
+    width, height, count = right - left, top - bottom, len(left)
     alone = np.ones(count, bool)
-    alone[np.array(pairs, int).ravel()] = False
+    alone[np.array(joined, int).ravel()] = False
     gap = left[1:] - right[:-1]
     level = (np.abs(np.diff(top)) < 0.1) & (np.abs(np.diff(bottom)) < 0.1)
     is_tick = alone & (height < 0.55) & (height > 1.2 * width) & ((bottom > 0.3) | (top < 0.35))
     quotes = level & is_tick[1:] & is_tick[:-1] & (gap < 0.24)
     is_accent = is_dot & (bottom > 0.6)
     diaereses = level & is_accent[1:] & is_accent[:-1] & (alone[1:] | alone[:-1]) & (gap < 0.2)
-    pairs += [(i, i + 1) for i in np.flatnonzero(quotes | diaereses)]
+    pairs = [(i, i + 1) for i in np.flatnonzero(quotes | diaereses)]
     # Where glyphs stand well apart, two marks that almost touch are one broken glyph.
     gap_before = left[1:] - np.maximum.accumulate(right)[:-1]
     if (gap_before > 0.1).sum() > max(3, 0.45 * count) and np.quantile(
         gap_before[gap_before > 0.1], 0.2
     ) > 0.28:
-        broken = (gap_before < 0.1) & (right[1:] - left[:-1] < 1.3)
+        widest = np.interp(gap_before, [0, 0.1, 0.2, 0.21], [1.65, 1.3, 1.15, 0])
+        broken = right[1:] - left[:-1] < widest
         pairs += [(i, i + 1) for i in np.flatnonzero(broken)]
     # The rings of a per cent sign are twins, one raised and one not, that overlap its stroke.
     twins = (np.abs(height[2:] - height[:-2]) < 0.08) & (np.abs(width[2:] - width[:-2]) < 0.08)

@@ -1,5 +1,7 @@
 """The skew of a page, and its ruled lines."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -32,7 +34,7 @@ def skew_slope(mask: Array) -> float:
 
 
 def erase_rules(ink: Array, slope: float, length: float) -> None:
-    """Erase, in place, thin straight lines of at least `length`, but not strokes that cross them."""
+    """Erase, in place, thin straight lines of at least `length`, but not strokes across them."""
     _erase_along_rows(ink, slope, round(length))
     turned = cv2.transpose(ink)
     if _erase_along_rows(turned, -slope, round(length)):
@@ -47,10 +49,7 @@ def _erase_along_rows(ink: Array, slope: float, length: int) -> bool:
     drop = np.rint(-slope * np.arange(width)).astype(int)
     drop -= drop.min()
     starts = [0, *(np.flatnonzero(np.diff(drop)) + 1), width]
-    strips = [
-        (np.s_[:, a:b], np.s_[drop[a] : drop[a] + height, a:b])
-        for a, b in zip(starts, starts[1:], strict=False)
-    ]
+    strips = [(np.s_[:, a:b], np.s_[drop[a] : drop[a] + height, a:b]) for a, b in pairwise(starts)]
     level = np.zeros((height + drop.max(), width), np.uint8)
     for source, target in strips:
         level[target] = ink[source]

@@ -1,5 +1,6 @@
 """From a page to its glyphs."""
 
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -76,7 +77,7 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
 
 
 def _survey(grey: Array) -> tuple[bool, float, float]:
-    """The polarity, the slope of the lines, and the height of a usual glyph (0 if there is none)."""
+    """The polarity, the slope of the lines, and the height of a usual glyph (0 if none)."""
     noise = noise_level(grey)
     if is_blank(grey, noise):
         return False, 0, 0
@@ -110,7 +111,7 @@ def _lay_out(mask: Array, ink: Array, slope: float, size: float) -> tuple[Marks,
 def _part_lines(mask: Array, ink: Array, marks: Marks, lines: list[Line], slope: float) -> bool:
     """Cut, in `mask`, the marks in which a descender touches the line below. Were there any?"""
     was_cut = False
-    for upper, lower in zip(lines, lines[1:], strict=False):
+    for upper, lower in pairwise(lines):
         which = np.concatenate([upper.marks, lower.marks])
         high, low = upper.baseline_at(marks.middle[which]), lower.baseline_at(marks.middle[which])
         spans_both = (marks.top[which] < high - 0.4 * upper.unit) & (low > high + lower.unit)

@@ -48,7 +48,7 @@ def as_pages(pages: Any) -> ImageSet:
     """Accept what `as_images` does, and PDF files, and a lone grey page as a 2-D array."""
     if isinstance(pages, ImageSet):
         return pages
-    shape = getattr(pages, "shape", ())
+    shape = tuple(getattr(pages, "shape", []))
     is_one_array = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
     if is_one_array or isinstance(pages, str | os.PathLike) or hasattr(pages, "getpixel"):
         pages = [pages]

@@ -1,4 +1,4 @@
-"""Choose between symbols that the type does not tell apart, such as l and I, by the rest of the word."""
+"""Choose between symbols that the type does not tell apart, such as l and I, by their word."""
 
 import unicodedata
 from dataclasses import replace
@@ -18,7 +18,7 @@ _KINDS = ("Ll", "Lu", "Nd")  # Small letters, capitals and digits.
 
 
 def settle_ties(found: "Labelling", words: Array, examples: "Examples") -> "Labelling":
-    """Give each tied glyph the case of its word, as "doubtful". `words` numbers them over the page."""
+    """Give each tied glyph the case of its word, as "doubtful". `words` numbers the words."""
     pairs = list(zip(found.label.tolist(), found.runner_up.tolist(), strict=True))
     ties = {pair for pair in set(pairs) if _is_tie(pair, examples)}
     is_tied = np.array([pair in ties for pair in pairs], bool)

@@ -17,8 +17,7 @@ from congeal.recognition.spreading import spread
 from congeal.recognition.walk import Walk
 
 _ANSWERED = -10.0  # A log cost that nothing outweighs.
-TYPICAL = 2.0
-PULL = 3.0
+_PULL = 3.0  # As a neighbour, an example weighs as much as three images.
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ class Collection:
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
         walk = Walk(self.graph.weights, found.classes, self._n_jobs)
         own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
-        pull = PULL * np.exp(
+        pull = _PULL * np.exp(
             -SHARPNESS * found.costs / (self.graph.radius[:, None] + np.float32(1e-5))
         )
         result = spread(walk, own, self._sources(*seeds, found.classes), pull)
@@ -141,7 +140,7 @@ class Collection:
         weights = edge_weights(distances)
         weights /= np.bincount(seed_classes, weights.sum(axis=1))[seed_classes, None]
         closeness = (self.graph.radius[nodes] + COST_FLOOR) / (distances + COST_FLOOR)
-        weights *= np.minimum(closeness, 1) ** TYPICAL
+        weights *= np.minimum(closeness, 1) ** 2
         columns = np.repeat(seed_classes, nodes.shape[1])
         shape = (len(classes), max(classes.max(), columns.max()) + 1)
         mass = sparse.csr_array((weights.ravel(), (nodes.ravel(), columns)), shape)

@@ -62,7 +62,7 @@ class Groups:
 
     def members(self) -> list[Array]:
         """The indices of each inked group's images, from its most typical to its least."""
-        return _members(self.group, self.distance)
+        return members_of(self.group, self.distance)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each image: its group, its distance, and whether it is the representative."""
@@ -121,7 +121,7 @@ def discover(
         found = np.argsort(np.lexsort((first, -counts)))[found]
         group[:] = len(counts)
         group[inked], distance[inked] = found, distances_to_means(points, found)[1]
-    members = _members(group, distance)
+    members = members_of(group, distance)
 
     def means_of(which: slice) -> Array:
         chosen = [typical(rows, _IN_A_MEAN) for rows in members[which]]
@@ -141,7 +141,8 @@ def typical(members: Array, count: int) -> Array:
     return usual[np.linspace(0, len(usual) - 1, min(count, len(usual))).astype(int)]
 
 
-def _members(group: Array, distance: Array) -> list[Array]:
+def members_of(group: Array, distance: Array) -> list[Array]:
+    """`Groups.members`, from those two attributes."""
     order = np.lexsort((distance, group))[: np.isfinite(distance).sum()]
     return np.split(order, np.bincount(group[order]).cumsum())[:-1]
 

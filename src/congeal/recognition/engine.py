@@ -10,6 +10,7 @@ from congeal.arrays import Array
 from congeal.errors import check_choice
 from congeal.images import ImageSet
 from congeal.parallel import chunk_slices, map_chunks, map_anywhere, report_progress
+from congeal.recognition.canonical import CanonicalScorer, congealed
 from congeal.recognition.collection import Candidates, Collection
 from congeal.recognition.examples import Examples
 from congeal.recognition.features import Features
@@ -22,7 +23,7 @@ from congeal.recognition.views import Poses
 
 _CHUNK = 128
 _SAMPLE_CHUNKS = 24  # These, taken from all over a collection, choose its principal axes.
-_VIEWS_A_CLASS = 48  # Beyond this, a class's own examples cover the small turns.
+_TURNED_A_CLASS = 16  # Beyond this many, a class's own examples cover the small turns.
 _MOST_SEEDS = 4096
 
 
@@ -33,13 +34,20 @@ class Settings:
     features: Features
     matcher: GlyphMatcher
     poses: Poses
+    prior: Any
+    is_canonical: bool
 
     @classmethod
-    def of(cls, motion: str, features: Any, prior: Any, rotate: bool, mirror: bool) -> "Settings":
+    def of(
+        cls, motion: str, features: Any, prior: Any, style: str, rotate: bool, mirror: bool
+    ) -> "Settings":
         check_choice("motion", motion, MOTIONS)
+        check_choice("style", style, ("examples", "canonical"))
         features = Features.named(features)
         matcher = GlyphMatcher(warp_prior_of(prior), motion, features.maps)
-        return cls(features, matcher, poses_under(prior, motion, rotate, mirror))
+        small_turns = motion in ("affine", "elastic") and style == "examples"
+        poses = poses_under(prior, small_turns, rotate, mirror)
+        return cls(features, matcher, poses, prior, style == "canonical")
 
 
 class Engine:
@@ -50,12 +58,15 @@ class Engine:
     ) -> None:
         self.examples, self.settings = examples, settings
         self.classes, self._class_index = np.unique(examples.labels, return_inverse=True)
+        if settings.is_canonical:
+            examples, known = congealed(examples, self._class_index, n_jobs), None
         owner, pose = self._wanted_views()
         new = owner > (known.owner.max() if known else -1)
         views = Views.of(examples, owner[new], pose[new], settings.poses, settings.features, n_jobs)
         views = Views.join([known, views]) if known else views
         self.index = ExampleIndex(views, self._class_index, settings.poses)
-        self.scorer = Scorer(self.index, settings.features, settings.matcher)
+        parts = self.index, settings.features, settings.matcher
+        self.scorer = CanonicalScorer(*parts, settings.prior) if settings.is_canonical else Scorer(*parts)
 
     def extended(self, added: Examples, n_jobs: int | None) -> "Engine":
         """An engine with more examples, which describes only those."""
@@ -68,7 +79,7 @@ class Engine:
         rank = np.empty(len(order), np.int64)
         rank[order] = np.arange(len(order)) - np.searchsorted(by_class, by_class)
         is_essential = (np.abs(poses.angle) > 0.3) | poses.mirrored | (poses.angle == 0)
-        owner, pose = np.nonzero((rank[:, None] * 3 < _VIEWS_A_CLASS) | is_essential)
+        owner, pose = np.nonzero((rank[:, None] < _TURNED_A_CLASS) | is_essential)
         return owner, pose
 
     def score(self, images: ImageSet, n_jobs: int | None) -> Scores:

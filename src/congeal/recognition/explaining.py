@@ -1,10 +1,9 @@
 """Lay open the match behind one answer."""
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
+from congeal.alignment.matching import warp_field, warped
 from congeal.errors import InputError
-from congeal.geometry.warp_prior import displacement, grid_points
 from congeal.images import ImageSet
 from congeal.operators.normalising_kernels import SIZE
 from congeal.recognition.engine import Engine
@@ -22,20 +21,18 @@ def explain(engine: Engine, image: ImageSet) -> Explanation:
     explanation = None
     for rank, view in reversed(list(enumerate(chosen))):
         pose = engine.settings.poses[views.pose[view]]
-        warp = SIZE * displacement(there.warp[rank], grid_points(SIZE)).reshape(SIZE, SIZE, 2)
-        sampled_at = np.indices((SIZE, SIZE)) + warp.transpose(2, 0, 1)[::-1]
         strain = (there.transform_cost[rank] + back.transform_cost[rank]) / 2
         explanation = Explanation(
             label=engine.classes[scores.classes[0, rank]],
             example=int(views.owner[view]),
             style_cost=float(there.style_cost[rank] + back.style_cost[rank]) / 2,
             transform_cost=float(strain + pose.cost),
-            warp=warp,
+            warp=warp_field(there.warp[rank], SIZE),
             angle=float(pose.angle),
             mirrored=bool(pose.mirrored),
             image=glyph[0],
             example_image=to_ink(views.frames[view]),
-            aligned=map_coordinates(glyph[0], sampled_at, order=1),
+            aligned=warped(glyph, there.warp[[rank]])[0],
             runner_up=explanation,
         )
     assert explanation is not None

@@ -27,6 +27,7 @@ class Features:
     parts : functions from (n, 32, 32) glyphs to (n, d) rows, each with its share of the length.
     maps : the feature maps that are aligned.
     alignment_weight : how far the aligned cost replaces the descriptors' own, from 0 to 1.
+    doubt : classes whose log cost is within this of the best are aligned.
     calibration : which set of confidence coefficients applies.
     graph_scale : a factor on each column when neighbours are sought, if not 1.
     """
@@ -34,6 +35,7 @@ class Features:
     parts: tuple[tuple[Callable[[Array], Array], float], ...]
     maps: MapFunction
     alignment_weight: float
+    doubt: float = 0.55
     calibration: str = "orientation"
     graph_scale: Array | None = None
 
@@ -52,7 +54,7 @@ class Features:
             width = features.transform(np.zeros((1, 32, 32), np.float32)).shape[1]
             shares = _GRAPH_SHARE / NETWORK_SHARE, (1 - _GRAPH_SHARE) / (1 - NETWORK_SHARE)
             graph_scale = np.sqrt(np.repeat(shares, (width, 8 * 8 * 8)), dtype=np.float32)
-            return cls(parts, orientation_maps, 0.5, "learned", graph_scale)
+            return cls(parts, orientation_maps, 0.5, 0.4, "learned", graph_scale)
         function = getattr(features, "describe", getattr(features, "transform", features))
         if not callable(function):
             raise InputError(

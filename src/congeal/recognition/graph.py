@@ -66,6 +66,12 @@ class NeighbourGraph:
         return _search(self._index, points, np.arange(len(points)), NEIGHBOURS, self._n_jobs)
 
 
+def neighbours(points: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
+    """Squared distances to each point's nearest, itself included, and those points, (n, k + 1)."""
+    index, order = _build_index(points, n_jobs)
+    return _search(index, points, order, NEIGHBOURS + 1, n_jobs)
+
+
 def edge_weights(distances: Array) -> Array:
     """Weights for rows of rising squared distances, each scaled by its own last."""
     return np.exp(-SHARPNESS * distances / (distances[:, -1:] + np.float32(1e-5)))

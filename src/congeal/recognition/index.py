@@ -65,7 +65,7 @@ class ExampleIndex:
     def __init__(self, views: Views, class_index: Array, poses: Poses) -> None:
         self.views = views = views[np.lexsort((views.pose, views.owner, class_index[views.owner]))]
         self.counts = np.bincount(class_index)
-        view_class = class_index[views.owner]
+        self.view_class = view_class = class_index[views.owner]
         self._class_starts = np.searchsorted(view_class, np.arange(len(self.counts) + 1))
         self.pose_cost = poses.cost[views.pose].astype(np.float32)
 
@@ -81,12 +81,14 @@ class ExampleIndex:
         means /= np.linalg.norm(means, axis=1, keepdims=True) + 1e-20
         self.twins = 2 - 2 * means @ means.T < _TWIN_COST * max(between, 0.6)
 
-        self._subspace = self._gaussians = None
+        self._subspace: PCA | None = None
+        self._gaussians: ClassGaussians | None = None
         if self.counts.min() >= _GAUSSIAN_FROM and len(self.counts) > 1:
             sample = vectors[:: -(-len(vectors) // 20_000)]
             self._subspace = PCA(min(SUBSPACE, *sample.shape)).fit(sample)
             vectors = self._project(vectors)
             self._gaussians = ClassGaussians.fit(vectors, view_class)
+            self.usual_cost[:] = 1  # The Gaussians already price a plain shape.
         self._vectors = vectors
         self._price = np.vecdot(vectors, vectors) + self.pose_cost
 
@@ -122,5 +124,5 @@ def _usual_costs(vectors: Array, view_class: Array, means: Array) -> tuple[Array
     )
     costs = np.maximum(2 - 2 * similarity, 0.05)
     # A few classes say little about what is usual.
-    trust = (len(means) - 2) / (len(means) + 0)
+    trust = (len(means) - 2) / len(means)
     return (costs / costs.mean()) ** trust, float(costs.mean())

@@ -38,6 +38,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     features : "learned" (the shipped network with orientation maps), "orientation", "pixels", or
         a feature map: a function or fitted transformer from (n, 32, 32) glyphs to (n, d) rows.
     prior : a `TransformDensity`, a `WarpPrior`, or None for the one learned from Omniglot.
+    style : "examples" aligns an image to single examples. "canonical" is Miller's classifier: it
+        congeals each class, and aligns the image to the class's mean.
     rotate, mirror : whether a symbol is the same at any angle, and when mirrored.
     image_shape : the (h, w) of flattened images. Only a 2-D `X` needs it.
     n_jobs : threads; None uses every core. The answers do not depend on it.
@@ -63,6 +65,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         features: Any = "learned",
         prior: Any = None,
         *,
+        style: str = "examples",
         rotate: bool = False,
         mirror: bool = False,
         image_shape: Sequence[int] | None = None,
@@ -71,6 +74,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         self.motion = motion
         self.features = features
         self.prior = prior
+        self.style = style
         self.rotate = rotate
         self.mirror = mirror
         self.image_shape = image_shape
@@ -144,7 +148,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return explain(self._engine, self._images([image if is_flat else as_image(image)]))
 
     def _settings(self) -> Settings:
-        return Settings.of(self.motion, self.features, self.prior, self.rotate, self.mirror)
+        return Settings.of(self.motion, self.features, self.prior, self.style, self.rotate, self.mirror)
 
     def _use(self, engine: Engine) -> Self:
         self._engine, self.examples_, self.classes_ = engine, engine.examples, engine.classes
@@ -183,6 +187,10 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         vars(self).update(vars(Recognizer()) | state)
         if "examples_" in state:
             self._use(Engine(self.examples_, self._settings(), self.n_jobs))
+
+    def __sklearn_clone__(self) -> Self:
+        """A fitted feature map or prior is a setting here, so a clone keeps it fitted."""
+        return type(self)(**self.get_params(deep=False))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,9 +18,8 @@ from congeal.recognition.shortlist import class_costs
 CANDIDATES = 16  # Classes kept for each image; the rest get no probability.
 COST_FLOOR = 0.04  # Below this, costs differ by resampling and noise rather than by shape.
 PLAINNESS = 0.5  # The power of a view's usual cost by which its costs are divided.
-DOUBT = 0.55  # Classes whose log cost is this near to the best are aligned.
 MOST_ALIGNED = 8
-GAUSSIAN_WEIGHT = 0.005
+GAUSSIAN_WEIGHT = 0.002
 _MOST_KEPT_PREPARED = 4096  # At 40 kB each.
 _PAIRS_AT_ONCE = 256
 
@@ -57,6 +56,16 @@ class Scores(Rows):
         return replace(self, **{name: getattr(self, name)[order] for name in names})
 
 
+@dataclass(frozen=True)
+class Shortlist:
+    """By descriptors alone: classes and log costs (n, k), best first; costs and views (n, k, m)."""
+
+    classes: Array
+    log_cost: Array
+    costs: Array
+    views: Array
+
+
 class Scorer:
     """Scores each image on its own. It changes nothing, so threads may share it."""
 
@@ -70,7 +79,7 @@ class Scorer:
         """Normalise and describe. Where either tone could be the ink, the better match decides."""
         glyphs = normalise(images, n_jobs=1)
         descriptors = self.features.describe(glyphs.images)
-        unsure = np.flatnonzero((np.abs(glyphs.light_ink) < 0.4 * CERTAIN) & glyphs.has_ink)
+        unsure = np.flatnonzero((np.abs(glyphs.light_ink) < 0.35 * CERTAIN) & glyphs.has_ink)
         if len(unsure):
             lean = np.where(glyphs.light_ink[unsure] > 0, -np.inf, np.inf)
             flipped = normalise(images.select(unsure), lean=lean, n_jobs=1)
@@ -89,47 +98,48 @@ class Scorer:
     def score(self, images: ImageSet) -> tuple[Scores, Array]:
         """The scores of a chunk of images, and their descriptors."""
         glyphs, descriptors = self.read(images)
-        costs, views, log_density = self.index.nearest(descriptors)
-        log_cost = self._log_costs(costs, views)[0]
-        density_cost = np.zeros_like(log_cost)
-        if log_density is not None:
-            density_cost = GAUSSIAN_WEIGHT * (log_density.max(axis=1, keepdims=True) - log_density)
-        classes = np.argsort(log_cost + density_cost, axis=1, kind="stable")[:, :CANDIDATES]
-        kept = np.arange(len(glyphs))[:, None], classes
-        costs, views, log_cost, density_cost = (
-            array[kept] for array in (costs, views, log_cost, density_cost)
-        )
-        best_views = views[:, :, 0].copy()
-
-        total = log_cost + density_cost
-        in_doubt = total < total[:, :1] + DOUBT
-        in_doubt[:, MOST_ALIGNED:] = False
-        in_doubt &= ((in_doubt.sum(axis=1) > 1) & glyphs.has_ink)[:, None]
-        if in_doubt.any():
-            aligned = np.full(costs.shape, np.inf, np.float32)
-            chosen = np.nonzero(in_doubt[:, :, None] & np.isfinite(costs))
-            aligned[chosen] = self._aligned_costs(glyphs.images, chosen[0], views[chosen])
-            change = np.zeros_like(log_cost)
-            change[in_doubt], best_views[in_doubt] = self._log_costs(
-                aligned[in_doubt], views[in_doubt]
-            )
-            change[in_doubt] -= log_cost[in_doubt]
-            # Alignment lowers every cost. It may reorder those in doubt, but their best keeps
-            # its level, so that they stay comparable with the classes that were not aligned.
-            moved = total + self.features.alignment_weight * change
-            lowest = np.where(in_doubt, moved, np.inf).min(axis=1, keepdims=True)
-            total = np.where(in_doubt, moved - (lowest - total[:, :1]), total)
-
+        shortlist = self._shortlist(descriptors)
+        log_cost, views = self.refine(glyphs.images, shortlist)
         scores = Scores(
-            classes.astype(np.int32),
-            best_views.astype(np.int32),
-            total,
-            costs[:, :, 0],
+            shortlist.classes.astype(np.int32),
+            views.astype(np.int32),
+            log_cost,
+            shortlist.costs[:, :, 0],
             glyphs.has_ink,
             glyphs.problem,
             Sizes.of(glyphs, images),
         )
         return scores.best_first(), descriptors
+
+    def _shortlist(self, descriptors: Array) -> Shortlist:
+        costs, views, log_density = self.index.nearest(descriptors)
+        log_cost = self._log_costs(costs, views)[0]
+        if log_density is not None:
+            log_cost += GAUSSIAN_WEIGHT * (log_density.max(axis=1, keepdims=True) - log_density)
+        classes = np.argsort(log_cost, axis=1, kind="stable")[:, :CANDIDATES]
+        kept = np.arange(len(classes))[:, None], classes
+        return Shortlist(classes, log_cost[kept], costs[kept], views[kept])
+
+    def refine(self, glyphs: Array, shortlist: Shortlist) -> tuple[Array, Array]:
+        """Each candidate's log cost and best view, after aligning those that are in doubt."""
+        before, costs, views = shortlist.log_cost, shortlist.costs, shortlist.views
+        best_views = views[:, :, 0].copy()
+        in_doubt = before < before[:, :1] + self.features.doubt
+        in_doubt[:, MOST_ALIGNED:] = False
+        in_doubt &= in_doubt.sum(axis=1, keepdims=True) > 1
+        if not in_doubt.any():
+            return before, best_views
+        aligned = np.full(costs.shape, np.inf, np.float32)
+        chosen = np.nonzero(in_doubt[:, :, None] & np.isfinite(costs))
+        aligned[chosen] = self._aligned_costs(glyphs, chosen[0], views[chosen])
+        after, best_views[in_doubt] = self._log_costs(aligned[in_doubt], views[in_doubt])
+        change = after - self._log_costs(costs[in_doubt], views[in_doubt])[0]
+        moved = np.where(in_doubt, before, np.inf)
+        moved[in_doubt] += self.features.alignment_weight * change
+        # Alignment lowers every cost. It may reorder those in doubt, but their best keeps its
+        # level, so that they stay comparable with the classes that were not aligned.
+        lowest = np.where(in_doubt[:, :1], moved.min(axis=1, keepdims=True), 0)
+        return np.where(in_doubt, moved - lowest + before[:, :1], before), best_views
 
     def _log_costs(self, costs: Array, views: Array) -> tuple[Array, Array]:
         """Reduce the last axis, a class's examples, to its log cost and its best view."""

@@ -52,7 +52,7 @@ def size_costs(
     """
     queries = scores.sizes
     alike = twins[scores.classes[:, :1], scores.classes]
-    on_page = np.isfinite(queries.placement).all(axis=1)
+    on_page = np.isfinite(queries.placement.sum(axis=1))
     is_placed = on_page[:, None] & np.isfinite(examples.placement).all(axis=2)
     found = np.where(on_page[:, None], queries.placement, queries.extent)
     given = np.where(is_placed[..., None], examples.placement, examples.extent)
@@ -83,10 +83,11 @@ def size_costs(
     size_gap = np.abs(np.log((_height(found) / unit + 0.15) / (height / unit + 0.15)))
     rise_gap = np.abs(found.mean(axis=2) - middle) / unit
     among_twins = np.nan_to_num(np.log1p((size_gap / scatter) ** 2 / 2) / 2)
+    among_twins += np.nan_to_num(on_page[:, None] * size_gap / 0.25)
     among_twins += np.nan_to_num(np.maximum(rise_gap - 0.15, 0) / 0.4)
     # Twins share the better one's standing, so that this never favours a third class.
     among_twins -= np.where(alike, among_twins, np.inf).min(axis=1, keepdims=True)
-    costs = alike * np.minimum(among_twins, 1)
+    costs = alike * np.minimum(among_twins, 1 + on_page[:, None])
 
     edge_gap = np.nan_to_num(rise_gap) + np.abs(_height(found) - height) / np.where(
         np.isnan(middle), 1, 2
@@ -152,7 +153,7 @@ def _height(extent: Array) -> Array:
 
 
 def _for_all_twins(holds: Array, alike: Array) -> Array:
-    return (holds | ~alike).all(axis=1, keepdims=True)
+    return np.asarray((holds | ~alike).all(axis=1, keepdims=True))
 
 
 def _ramp(values: Array, start: Array | float, stop: Array | float) -> Array:

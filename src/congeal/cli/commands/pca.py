@@ -57,7 +57,8 @@ def pca(
 
     reports.check_inputs_survive(output, inputs)
     some_failed = False
-    if any(map(is_table, inputs)):
+    is_stack_of_arrays = len(inputs) > 1 and inputs[0].suffix.lower() == ".npy"
+    if not is_stack_of_arrays and all(map(is_table, inputs)):
         if len(inputs) > 1 or size:
             raise InputError("A table is analysed alone, and without --size.")
         table = read_table(inputs[0], decimal, header).measurements(columns or (), ignore or ())

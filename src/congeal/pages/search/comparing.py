@@ -1,4 +1,4 @@
-"""Score a fitted pose by the ink that is missing, and the extra ink that no passing line explains."""
+"""Score a fitted pose by the ink that is missing, and the extra ink that no line explains."""
 
 from functools import cache
 

@@ -93,7 +93,7 @@ class Finder:
         self._limit = _LOOSEST if threshold is None else 1 - threshold
         images, names, labels = _named_examples(example)
         self._labels = np.array(labels)
-        # A tight crop may not show which tone is its ink, so there is a plan for either kind of page.
+        # A tight crop may not show which tone is its ink, so either kind of page has a plan.
         self._plans: tuple[list[_Search], list[_Search]] = [], []
         for number, (image, name) in enumerate(zip(images, names, strict=True)):
             for is_light, plan in enumerate(self._plans):
@@ -151,7 +151,8 @@ class Finder:
 def _named_examples(example: Any) -> tuple[list[Array], list[str], list[Any]]:
     """The images, what to call each in a message, and their labels."""
     is_named = isinstance(example, Mapping)
-    images, names, labels = [], [], []
+    images, names = [], []
+    labels: list[Any] = []
     for label, given in example.items() if is_named else [(None, example)]:
         group = as_pages(given)
         for image, name in zip(group, group.names, strict=True):

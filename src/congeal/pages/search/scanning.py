@@ -64,7 +64,7 @@ def _mark_directions(
 def scan(
     planes: Array, pad: int, cell: float, symbol: Symbol, scales: tuple[float, float], rotate: bool
 ) -> Array:
-    """Promising poses, (n, 4): the centre's x and y, and the scale times the cosine and the sine."""
+    """Promising poses, (n, 4): the centre's x and y, then scale times cosine and sine."""
     step = _STEP * cell / symbol.radius
     count = max(1, int(np.ceil(np.log(scales[1] / scales[0]) / step)))
     sizes = np.geomspace(*scales, 2 * count + 1)[1::2]
@@ -96,7 +96,7 @@ def scan(
 
 @kernel
 def _best_votes(planes: Array, offsets: Array, least: int, best: Array) -> None:
-    """The most votes of any pose at each place. A pose is dropped once a block cannot reach `least`."""
+    """The most votes of any pose at each place. Poses that fall behind `least` are dropped."""
     sums = np.empty(_BLOCK, np.uint8)
     for start in range(0, len(best), _BLOCK):
         count, base = np.uint64(min(_BLOCK, len(best) - start)), np.uint64(start)

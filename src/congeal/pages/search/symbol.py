@@ -39,7 +39,7 @@ class Symbol:
 
 
 def example_ink(example: Array, name: str, page_is_light: bool) -> Array:
-    """The ink of an example, 0 to 1. Where the crop is too tight to tell, the page's tone decides."""
+    """The ink of an example, 0 to 1. If the crop is too tight to tell, the page decides."""
     grey = grey_bytes(example)
     pixels = grey.astype(np.float32).ravel()
     pixels = (pixels - pixels.min()) / max(np.ptp(pixels), 1)

@@ -1,0 +1,134 @@
+"""The results of a run, as corrections change them: what all three commands have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from congeal.arrays import Array
+from congeal.files.corrections import Corrections, content_keys, corrected_image_file
+from congeal.files.examples import with_placements
+from congeal.images import ImageSet, as_images
+from congeal.recognition import Collection, Labelling, Recognizer
+from congeal.recognition.examples import Examples
+
+
+class Results(ABC):
+    """The images of one run, and how to label them and write their files under any corrections.
+
+    Attributes
+    ----------
+    table : one row for each image, with its `file`, or its `page`, line, word and box.
+    """
+
+    files: str  # What a correction updates, in words.
+
+    def __init__(
+        self, folder: Path, images: ImageSet, table: pd.DataFrame, n_jobs: int | None
+    ) -> None:
+        self.folder, self.images, self.table, self.n_jobs = folder, images, table, n_jobs
+
+    @cached_property
+    def keys(self) -> Array:
+        """Each image's content key."""
+        return content_keys(self.images, self.n_jobs)
+
+    @property
+    @abstractmethod
+    def collection(self) -> Collection:
+        """The images, scored once."""
+
+    @abstractmethod
+    def label(self, corrections: Corrections) -> Labelling:
+        """Every image's label, as text."""
+
+    @abstractmethod
+    def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
+        """The corrections that give a whole class another name."""
+
+    @abstractmethod
+    def write(self, result: Labelling, corrections: Corrections) -> None:
+        """Replace the files that must always be current."""
+
+    @abstractmethod
+    def draw(self, result: Labelling, corrections: Corrections) -> None:
+        """Replace the report or the overlays, which take too long to follow each correction."""
+
+    def is_unnamed(self, label: str) -> bool:
+        """Whether a label only holds a place until the user gives a name."""
+        return False
+
+    def by_row(self, labels: Mapping[str, str]) -> dict[int, str]:
+        """The entries of a mapping by key that concern these images, by row."""
+        if not labels:
+            return {}
+        return {row: labels[key] for row, key in enumerate(self.keys.tolist()) if key in labels}
+
+
+class Recognised(Results):
+    """Results that come from examples. Corrected images that are not in this run join those."""
+
+    def __init__(
+        self,
+        folder: Path,
+        images: ImageSet,
+        table: pd.DataFrame,
+        model: Recognizer,
+        corrections: Corrections,
+    ) -> None:
+        super().__init__(folder, images, table, model.n_jobs)
+        self.model, self.given_examples = model, len(model.examples_)
+        # A class of such images is named for one of them, and has whatever label that has now.
+        self._key_of_class: dict[str, str] = {}
+        absent = set(corrections.answers) - set(self.keys) if corrections.answers else set()
+        files = {key: corrected_image_file(folder, key) for key in sorted(absent)}
+        if files := {key: file for key, file in files.items() if file.is_file()}:
+            first = {corrections.answers[key]: key for key in files}
+            self._key_of_class = {f"\t{key}": key for key in first.values()}
+            classes = np.array([f"\t{first[corrections.answers[key]]}" for key in files])
+            added = Examples.read(with_placements(as_images(files.values())), classes, self.n_jobs)
+            given = replace(model.examples_, labels=model.examples_.labels.astype(str))
+            self.model = Recognizer()
+            self.model.__setstate__(
+                model.__getstate__() | {"examples_": Examples.join([given, added])}
+            )
+
+    @cached_property
+    def collection(self) -> Collection:
+        return self.model.collect(self.images)
+
+    def label(self, corrections: Corrections) -> Labelling:
+        names = self.names_of(self.model.classes_, corrections)
+        return self.collection.label(self.by_row(corrections.answers), names)
+
+    def names_of(self, classes: Array, corrections: Corrections) -> Array:
+        """What the model's classes are called now."""
+        taught = {name: corrections.answers.get(key) for name, key in self._key_of_class.items()}
+        return mapped(classes, lambda name: taught.get(name) or corrections.renames.get(name, name))
+
+    def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
+        current = {name: corrections.renames.get(name, name) for name in map(str, self.model.classes_)}
+        renames = corrections.renames | {name: new for name in current if current[name] == old}
+        renames = {name: label for name, label in renames.items() if name != label}
+        return replace(corrections, renames=renames)
+
+
+def mapped(labels: Array, function: Callable[[str], str]) -> Array:
+    """`function` of each label's text, called once for each label that differs."""
+    kinds, index = np.unique(np.asarray(labels).astype(str), return_inverse=True)
+    return np.array([function(kind) for kind in kinds.tolist()], str)[index]
+
+
+def where_taught(first: Labelling, second: Labelling, given_examples: int) -> Labelling:
+    """The first labelling, but the second where that rests on a correction and is convincing.
+
+    So a correction changes only images that resemble it, although the two were made differently.
+    """
+    needed = np.where(first.label == second.label, first.confidence, 0.5)
+    is_taught = (second.example >= given_examples) & (second.confidence >= needed)
+    pairs = zip(vars(second).values(), vars(first).values(), strict=True)
+    return Labelling(*(np.where(is_taught, *pair) for pair in pairs))

@@ -1,0 +1,141 @@
+"""One sitting of corrections: each is saved, applied to the other images, and can be undone."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from congeal.arrays import Array
+from congeal.errors import InputError
+from congeal.files.corrections import Corrections, as_png_files, corrected_image_file
+from congeal.files.output import replacing
+from congeal.files.run import run_file
+from congeal.review.results import Results
+
+LONGEST_LABEL = 60
+_MOST_UNDONE = 200
+
+
+class Session:
+    """The results in a folder, under the corrections saved there.
+
+    Attributes
+    ----------
+    result : every image's current label.
+    answered : (n,) bool. Whether the user gave or confirmed it.
+    """
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self._history: list[Corrections] = []
+        self._run_time = run_file(results.folder).stat().st_mtime_ns
+        self._graph = results.collection.graph
+        self._use(Corrections.load(results.folder))
+        self._drawn = self.corrections
+        if self.corrections:  # The last sitting may have ended between saving and writing.
+            results.write(self.result, self.corrections)
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether anything has been changed in this sitting."""
+        return bool(self._history)
+
+    def answer(self, rows: Sequence[int], label: str | None = None) -> None:
+        """Give these images a label or, with None, confirm the labels that they have."""
+        keys = self._keys(rows)
+        labels = self.result.label[list(rows)].tolist() if label is None else [label] * len(rows)
+        answers = dict(zip(keys, map(self._checked, labels), strict=True))
+        inked = np.intersect1d(rows, self.results.collection.inked)
+        pictures = as_png_files(self.results.images.select(inked))
+        for key, data in zip(self.results.keys[inked], pictures, strict=True):
+            with replacing(corrected_image_file(self.results.folder, key)) as temporary:
+                temporary.write_bytes(data)
+        self._change(replace(self.corrections, answers=self.corrections.answers | answers))
+
+    def forget(self, rows: Sequence[int]) -> None:
+        """Take back the answers for these images, from whichever sitting."""
+        keys = set(self._keys(rows))
+        answers = {key: label for key, label in self.corrections.answers.items() if key not in keys}
+        self._change(replace(self.corrections, answers=answers))
+
+    def rename(self, old: str, new: str) -> None:
+        """Name a class or a group. If another has that name already, the two become one."""
+        new, answers = self._checked(new), self.corrections.answers
+        answers = {key: new if label == old else label for key, label in answers.items()}
+        self._change(replace(self.results.renamed(self.corrections, old, new), answers=answers))
+
+    def undo(self) -> None:
+        """Take back the last change."""
+        if self._history:
+            self._save(self._history[-1])
+            self._history.pop()
+
+    def close(self) -> None:
+        """Bring the report or the overlays up to date."""
+        if self.corrections != self._drawn and self._is_current():
+            self.results.draw(self.result, self.corrections)
+
+    def questions(self, count: int) -> Array:
+        """The images whose answers would help most, best first.
+
+        An answer settles its image and the like images round it. So each is worth the doubt in
+        its neighbourhood, and once one is chosen its neighbours are passed over.
+        """
+        if self._graph is None:
+            return np.empty(0, np.int64)
+        inked, weights = self.results.collection.inked, self._graph.weights
+        labels = self.result.label[inked]
+        unnamed = list(filter(self.results.is_unnamed, set(labels.tolist())))
+        is_open = (self.result.status[inked] != "accepted") & ~np.isin(labels, unnamed)
+        doubt = (1 - self.result.confidence[inked]) * is_open
+        worth = doubt * (1 + weights @ doubt)
+        chosen: list[int] = []
+        for node in np.argsort(-worth, kind="stable")[: is_open.sum()]:
+            if is_open[node] and len(chosen) < count:
+                chosen.append(node)
+                near = weights.indices[weights.indptr[node] : weights.indptr[node + 1]]
+                is_open[near[labels[near] == labels[node]]] = False
+        return inked[chosen]
+
+    def _keys(self, rows: Sequence[int]) -> list[str]:
+        if not all(0 <= row < len(self.result) for row in rows):
+            raise InputError("There is no such image.")
+        keys = self.results.keys[list(rows)].tolist()
+        if "" in keys:
+            raise InputError("An unreadable image cannot be labelled.")
+        return keys
+
+    def _checked(self, label: str) -> str:
+        label = label.strip()
+        if self.results.is_unnamed(label):
+            raise InputError(f"Give {label} a name first.")
+        if not label or len(label) > LONGEST_LABEL:
+            raise InputError(f"A label has from 1 to {LONGEST_LABEL} characters.")
+        if {"Cc", "Cs"} & set(map(unicodedata.category, label)):
+            raise InputError("A label cannot hold tabs, line ends or other control characters.")
+        return label
+
+    def _change(self, corrections: Corrections) -> None:
+        if corrections != (before := self.corrections):
+            self._save(corrections)
+            self._history = [*self._history[-_MOST_UNDONE:], before]
+
+    def _save(self, corrections: Corrections) -> None:
+        if not self._is_current():
+            raise InputError(
+                "Another run or review has changed this folder. Start congeal review again."
+            )
+        corrections.save(self.results.folder)
+        self._use(corrections)
+        self.results.write(self.result, corrections)
+
+    def _is_current(self) -> bool:
+        folder = self.results.folder
+        is_same_run = run_file(folder).stat().st_mtime_ns == self._run_time
+        return is_same_run and Corrections.load(folder) == self.corrections
+
+    def _use(self, corrections: Corrections) -> None:
+        self.corrections, self.result = corrections, self.results.label(corrections)
+        self.answered = np.zeros(len(self.result), bool)
+        self.answered[list(self.results.by_row(corrections.answers))] = True
