@@ -3,16 +3,26 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from congeal.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # What a spreadsheet would run. A lone sign, a common label here, and a plain number are safe.
 _FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r].", re.DOTALL)
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to go on if one of the results would replace one of the inputs."""
+    existing = [path for path in outputs if path.exists()]
+    for path in inputs if existing else ():
+        if path.exists() and any(map(path.samefile, existing)):
+            raise InputError(f"A result would replace the input {path}. Choose another -o.")
 
 
 @contextmanager

@@ -20,12 +20,11 @@ def fit(
     jobs: options.Jobs = None,
 ) -> None:
     """Save examples as one model file, accepted wherever EXAMPLES is."""
-    from congeal.errors import InputError
     from congeal.files.examples import load_recognizer
     from congeal.files.model import save
+    from congeal.files.output import refuse_overwriting
 
-    if output.exists() and output.samefile(examples):
-        raise InputError(f"{output} is the input; give the model another name.")
+    refuse_overwriting([output], [examples])
     with showing_progress():
         parameters = options.recognizer_parameters(network, rotate, mirror)
         model = load_recognizer(examples, jobs, **parameters)

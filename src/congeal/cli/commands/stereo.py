@@ -1,4 +1,4 @@
-"""congeal stereo"""
+"""`congeal stereo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,6 @@ import typer
 
 from congeal.cli.console import showing_progress
 from congeal.cli.options import Jobs, OutputFolder
-from congeal.errors import InputError
 
 
 def stereo(
@@ -27,12 +26,11 @@ def stereo(
     jobs: Jobs = None,
 ) -> None:
     """Measure disparity from a rectified stereo pair."""
+    from congeal.files.output import refuse_overwriting
     from congeal.plot.stereo import output_paths, write_results
     from congeal.stereo import disparity
 
-    for path in output_paths(output):
-        if path.exists() and (path.samefile(left) or path.samefile(right)):
-            raise InputError(f"The results would replace the input {path}. Choose another -o.")
+    refuse_overwriting(output_paths(output), [left, right])
     with showing_progress():
         depth = disparity(left, right, max_disparity, min_disparity, layers, n_jobs=jobs)
     summary = write_results(output, depth, f"Disparity of {left.name} and {right.name}")
