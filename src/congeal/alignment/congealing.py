@@ -12,7 +12,7 @@ from congeal.alignment.funnel import Funnel, Target
 from congeal.alignment.pyramids import Pyramids
 from congeal.alignment.reference import Reference
 from congeal.alignment.templates import Probe, mean_image, new_fits
-from congeal.alignment.trust import ALIGNED, MISMATCH, Standard, is_sane
+from congeal.alignment.trust import MISMATCH, Standard, is_sane
 from congeal.arrays import Array
 from congeal.geometry.motions import centring, uprightness
 from congeal.parallel import map_chunks
@@ -65,7 +65,9 @@ def congeal_batch(
     if objective == "auto" and not run.standard.holds_copies:
         is_ink = entropy.is_ink_on_paper(entropy.as_ink(pyramids.sharp[pioneers], dark))
         objective = "entropy" if is_ink else "least_squares"
-    mean_ink, history = run.lower_entropy(dark) if objective == "entropy" else (None, run.variances())
+    mean_ink, history = (
+        run.lower_entropy(dark) if objective == "entropy" else (None, run.variances())
+    )
     reference = Reference(frame, motion, run.target(), run.standard, mean_ink, dark)
     return Congealed(reference, run.fits, run.status, np.array(history))
 
@@ -111,7 +113,11 @@ class _Run:
 
     def lower_entropy(self, dark: bool) -> tuple[Array, list[float]]:
         """The final mean ink, and the entropy as the images came and then at each sweep."""
-        ink, members, everyone = entropy.as_ink(self.pyramids.sharp, dark), self._members(), self.fits
+        ink, members, everyone = (
+            entropy.as_ink(self.pyramids.sharp, dark),
+            self._members(),
+            self.fits,
+        )
         self.fits, status, self.status = everyone[members], self.status, self.status[members]
         descent = entropy.EntropyDescent(self.frame, self.motion, self.upright, ink, self.fits)
         means = [entropy.mean_ink(descent.probe.sample(ink, self._unmoved()))]
@@ -133,7 +139,9 @@ class _Run:
         probe = Probe.at(self.frame, level, self.frame.points(level), elastic, -0.5)
         shares = []
         for fits in [self._unmoved(), *self.stages]:
-            fits = fits[np.isin(fits["image"], self.stages[0]["image"])]  # The same images each time.
+            fits = fits[
+                np.isin(fits["image"], self.stages[0]["image"])
+            ]  # The same images each time.
             samples = probe.sample(self.pyramids.levels[level], fits)
             is_seen = np.isfinite(samples)
             samples[~is_seen] = 0
@@ -150,7 +158,9 @@ class _Run:
 
     def _in_parts(self, function: Callable[[Pyramids, Array], Array], fits: Array) -> Array:
         size = self.frame.images_a_task
-        parts = map_chunks(lambda part: function(self.pyramids, fits[part]), len(fits), size, self.n_jobs)
+        parts = map_chunks(
+            lambda part: function(self.pyramids, fits[part]), len(fits), size, self.n_jobs
+        )
         return np.concatenate([fits[:0], *parts], dtype=fits.dtype)
 
     def _members(self) -> Array:

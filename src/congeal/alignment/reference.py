@@ -50,7 +50,9 @@ class Reference:
         status = self.standard.judge(fits, self.frame)
         if self.mean_ink is not None and (matches := status < MISMATCH).any():
             ink = as_ink(pyramids.sharp, self.dark_ink)
-            descent = EntropyDescent(self.frame, self.motion, self.target.upright, ink, fits[matches])
+            descent = EntropyDescent(
+                self.frame, self.motion, self.target.upright, ink, fits[matches]
+            )
             terms = descent.newton_terms(self.mean_ink)
             for _ in range(_ENTROPY_STEPS):
                 descent.step(descent.aligned(), self.mean_ink, terms)
@@ -68,9 +70,13 @@ class Reference:
         Reference.__init__(self, **state)
         check_choice("motion", self.motion, GENERATOR_COUNTS)
         frame, level = self.frame, self.frame.levels[0]
-        expected: list[tuple[Array, tuple[int, ...]]] = [(self.target.mean, (frame.channels, *frame.shape(level)))]
+        expected: list[tuple[Array, tuple[int, ...]]] = [
+            (self.target.mean, (frame.channels, *frame.shape(level)))
+        ]
         if self.mean_ink is not None:
             expected.append((self.mean_ink, (math.prod(frame.shape(frame.ink_level)),)))
-        is_sound = all(array.shape == shape and array.dtype == np.float32 for array, shape in expected)
+        is_sound = all(
+            array.shape == shape and array.dtype == np.float32 for array, shape in expected
+        )
         if not is_sound or self.target.level != level:
             raise InputError("its mean image does not fit its frame.")

@@ -21,7 +21,9 @@ class PoseSearch:
     def __init__(
         self, frame: Frame, means: dict[int, Array], generators: int, upright: float, wide: bool
     ) -> None:
-        cells: float = 32 if frame.side >= 256 else 24 if wide else 16  # Beside a large image, 32 is cheap.
+        cells: float = (
+            32 if frame.side >= 256 else 24 if wide else 16
+        )  # Beside a large image, 32 is cheap.
         cells *= 1 if generators > 2 else 1.5
         cells = min(cells, max(frame.side / 2, min(frame.side, 14)))
         detailed = [level for level in means if frame.side / 2**level >= 0.85 * cells]

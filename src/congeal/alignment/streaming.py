@@ -194,7 +194,9 @@ def _read(frame: Frame, batch: Batch, n_jobs: int | None) -> tuple[Pyramids, Arr
             fingerprints[row] = _fingerprint(image)
         pyramids.put(part, frame, planes)
 
-    map_chunks(read_part, len(batch), frame.images_a_task, n_jobs, "Reading" if n_jobs != 1 else None)
+    map_chunks(
+        read_part, len(batch), frame.images_a_task, n_jobs, "Reading" if n_jobs != 1 else None
+    )
     return pyramids, outcomes
 
 

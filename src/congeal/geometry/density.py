@@ -82,7 +82,9 @@ class TransformDensity(DensityMixin, BaseEstimator):
         check_is_fitted(self)
         return self.kernels_.log_turn_odds(np.asarray(angles, float))
 
-    def sample(self, n_samples: int = 1, random_state: Any = None, centre: ArrayLike = (0, 0)) -> Affine:
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None, centre: ArrayLike = (0, 0)
+    ) -> Affine:
         """Random transforms, (n_samples,), that leave the (x, y) point `centre` in place."""
         check_is_fitted(self)
         linear = self.kernels_.sample(n_samples, np.random.default_rng(random_state))
@@ -111,7 +113,9 @@ def _affine(transforms: Any) -> Affine:
 
 def _observations(transforms: Any) -> tuple[Array, Array]:
     """Linear parts (n, 2, 2), and warp coefficients (n, 2, modes) that are NaN where unseen."""
-    if isinstance(transforms, list | tuple) and any(hasattr(part, "fit") or isinstance(part, Projective) for part in transforms):
+    if isinstance(transforms, list | tuple) and any(
+        hasattr(part, "fit") or isinstance(part, Projective) for part in transforms
+    ):
         linear, coefficients = zip(*map(_observations, transforms), strict=True)
         return np.concatenate(linear), np.concatenate(coefficients)
     if not hasattr(transforms, "fit"):
@@ -147,8 +151,13 @@ def _warp_prior(linear: Array, coefficients: Array) -> WarpPrior:
     counts = is_seen.sum(axis=0)
     means = np.nansum(coefficients, axis=0) / np.maximum(counts, 1)
     # Scaled so that a mode seen in only some of the warps keeps its own variance.
-    centred = np.where(is_seen, coefficients - means, 0) * np.sqrt(2 * len(linear) / np.maximum(counts, 1))
-    covariance, by_hand = WarpPrior.from_coefficients(centred).covariance, WarpPrior.by_hand().covariance
+    centred = np.where(is_seen, coefficients - means, 0) * np.sqrt(
+        2 * len(linear) / np.maximum(counts, 1)
+    )
+    covariance, by_hand = (
+        WarpPrior.from_coefficients(centred).covariance,
+        WarpPrior.by_hand().covariance,
+    )
     is_same_kind = np.equal.outer(counts > 0, counts > 0)
     covariance = np.where(np.outer(counts, counts) > 0, covariance, by_hand) * is_same_kind
     held = np.minimum(1, _MOST_SLACK * np.sqrt(np.diag(by_hand) / np.diag(covariance)))

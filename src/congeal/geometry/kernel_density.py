@@ -32,7 +32,11 @@ class KernelDensity:
     bandwidth: Array
 
     def __post_init__(self) -> None:
-        if self.bandwidth.shape != (3,) or not (0 < self.bandwidth).all() or self.centres.shape[1:] != (2, 2):
+        if (
+            self.bandwidth.shape != (3,)
+            or not (self.bandwidth > 0).all()
+            or self.centres.shape[1:] != (2, 2)
+        ):
             raise InputError("bandwidth must be None, a positive number or three of them.")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -42,13 +46,18 @@ class KernelDensity:
     def fit(cls, centres: Array, bandwidth: ArrayLike | None) -> "KernelDensity":
         """With the given bandwidth, or the one under which each centre is likeliest from the rest."""
         if bandwidth is not None:
-            return cls(centres, np.array(bandwidth, float) * np.ones(3 if np.size(bandwidth) == 1 else 1))
+            return cls(
+                centres, np.array(bandwidth, float) * np.ones(3 if np.size(bandwidth) == 1 else 1)
+            )
         held_out = np.random.default_rng(0).permutation(len(centres))[:_HELD_OUT]
         gaps, log_weights = _gaps(centres, centres[held_out])
         # A copy of the held-out matrix would reward an ever narrower kernel, as it would itself.
         log_weights[gaps.sum(axis=0) < 1e-12] = -np.inf
         has_neighbour = np.isfinite(log_weights).any(axis=1)
-        gaps, log_weights = gaps[:, has_neighbour].astype("f4"), log_weights[has_neighbour].astype("f4")
+        gaps, log_weights = (
+            gaps[:, has_neighbour].astype("f4"),
+            log_weights[has_neighbour].astype("f4"),
+        )
 
         def likelihood(steps: Array) -> float:
             return float(_log_mixture(gaps, log_weights, _WIDTHS[steps]).sum())
@@ -58,7 +67,9 @@ class KernelDensity:
         while True:
             start = steps
             for move in moves:
-                while (score := likelihood(trial := np.clip(steps + move, 0, len(_WIDTHS) - 1))) > best:
+                while (
+                    score := likelihood(trial := np.clip(steps + move, 0, len(_WIDTHS) - 1))
+                ) > best:
                     best, steps = score, trial
             if steps is start:
                 return cls(centres, _WIDTHS[steps])
