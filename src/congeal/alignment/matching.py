@@ -14,16 +14,16 @@ from congeal.operators.orientation import orientation_maps
 
 MapFunction = Callable[[Array, int, Sequence[float]], Array]
 
-BLURS = (2.2, 0.7)  # Coarse, then fine, in pixels of the frame.
-STIFFNESS = 0.004  # The prior's weight while solving.
-TRANSFORM_WEIGHT = 0.0015  # Its weight in the cost.
+STIFFNESS = 0.0012  # The prior's weight while solving.
+TRANSFORM_WEIGHT = 0.0004  # Its weight in the cost.
 
-# For each motion: the modes that may move on each axis, and the level of each Gauss-Newton step.
+# For each motion: the modes that may move on each axis, each level's blur in pixels of the frame,
+# and the level of each Gauss-Newton step. The less a warp can explain, the more blur must hide.
 MOTIONS = {
-    "none": (0, ()),
-    "tangent": (AFFINE_MODES, (1,)),
-    "affine": (AFFINE_MODES, (0, 0, 1, 1, 1)),
-    "elastic": (MODES, (0, 0, 1, 1, 1)),
+    "none": (0, (2.2,), ()),
+    "tangent": (AFFINE_MODES, (2.2,), (0,)),
+    "affine": (AFFINE_MODES, (2.2,), (0, 0, 0)),
+    "elastic": (MODES, (2.2, 0.7), (0, 0, 1, 1, 1)),
 }
 
 
@@ -53,7 +53,7 @@ class GlyphMatcher:
     def __init__(
         self, prior: WarpPrior, motion: str = "elastic", maps: MapFunction = orientation_maps
     ) -> None:
-        free_modes, schedule = MOTIONS[motion]
+        free_modes, self._blurs, schedule = MOTIONS[motion]
         self._precision = prior.precision(free_modes).astype(np.float32)
         self._schedule = np.array(schedule, np.int64)
         self.motion = motion
@@ -61,9 +61,9 @@ class GlyphMatcher:
 
     def prepare(self, glyphs: Array) -> Prepared:
         """Get (n, 32, 32) glyphs ready to be sources or targets."""
-        count, levels = len(glyphs), len(BLURS)
+        count, levels = len(glyphs), len(self._blurs)
         maps = np.zeros((count, levels, PITCH, PITCH, LANES), np.float32)
-        maps[:, :, 1:-1, 1:-1] = self._maps(glyphs, GRID, BLURS)
+        maps[:, :, 1:-1, 1:-1] = self._maps(glyphs, GRID, self._blurs)
         maps = maps.reshape(count * levels, PITCH * PITCH * LANES)
         tensors = np.empty((len(maps), 3, CELLS), np.float32)
         kernels.structure_tensors(maps, tensors)

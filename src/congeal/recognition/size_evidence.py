@@ -19,6 +19,8 @@ _SURE_MARGIN = 0.3
 _FEWEST_TO_SHOW_A_SCALE = 8
 _MOST_SCATTER = 0.15
 _USUAL_SCATTER = 0.08  # Assumed where there are too few sure matches to measure it.
+_HAND_SCATTER = 0.25
+_DISCOUNT = 0.7  # How much less size counts in handwriting than in print.
 _MARK = 0.6  # Punctuation is shorter than this, in units of the text's size.
 # A tight crop of a comma may be the very image of an apostrophe, so only its label can place it.
 _MIDDLE_BY_LABEL = {
@@ -75,7 +77,9 @@ def size_costs(
     is_measured = _for_all_twins(np.isfinite(height), alike)
     guess = _guess(queries, examples, alike, on_page[:, None])
     height, middle = np.where(is_measured, [height, middle], guess)
-    scatter = np.where(is_measured, scatter, _USUAL_SCATTER)
+    # A hand that strays far from its example in shape strays in size too.
+    stray = ~on_page[:, None] * _ramp(scores.costs[:, :1], 0.06, 0.16)
+    scatter = np.where(is_measured, scatter, _USUAL_SCATTER + _HAND_SCATTER * stray)
     found = found[:, None]
     tallest = np.fmax(np.median(np.nan_to_num(height), axis=1), height[:, 0])
     unit = np.where(on_page, 1, tallest + 1e-6)[:, None]
@@ -87,7 +91,7 @@ def size_costs(
     among_twins += np.nan_to_num(np.maximum(rise_gap - 0.15, 0) / 0.4)
     # Twins share the better one's standing, so that this never favours a third class.
     among_twins -= np.where(alike, among_twins, np.inf).min(axis=1, keepdims=True)
-    costs = alike * np.minimum(among_twins, 1 + on_page[:, None])
+    costs = alike * (1 - _DISCOUNT * stray) * np.minimum(among_twins, 1 + on_page[:, None])
 
     edge_gap = np.nan_to_num(rise_gap) + np.abs(_height(found) - height) / np.where(
         np.isnan(middle), 1, 2
