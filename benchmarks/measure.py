@@ -1,5 +1,7 @@
 """How every benchmark times its work and states its results."""
 
+import multiprocessing
+import resource
 import subprocess
 import sys
 import time
@@ -24,6 +26,21 @@ def congeal_command(*arguments: object) -> None:
     """Run the command line in a new process, as a user would."""
     command = [sys.executable, "-m", "congeal", *map(str, arguments)]
     subprocess.run(command, check=True, capture_output=True)
+
+
+def in_own_process(function: Callable[..., None], *arguments: object) -> None:
+    """Call a function in a new process, so that `peak_gigabytes` counts only its work."""
+    process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        raise RuntimeError(f"{function.__name__} failed")
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process, or any that it has waited for, has held."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return max(usage.ru_maxrss for usage in usages) * 1024 / 1e9
 
 
 def percent(shares: Sequence[float] | np.ndarray) -> str:

@@ -1,7 +1,5 @@
 """Stereo beside OpenCV's SGBM."""
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
 
@@ -12,7 +10,14 @@ from joblib import cpu_count
 import congeal
 from benchmarks import stereo_scenes as scenes
 from benchmarks.data import DATA
-from benchmarks.measure import congeal_command, percent, seconds, show
+from benchmarks.measure import (
+    congeal_command,
+    in_own_process,
+    peak_gigabytes,
+    percent,
+    seconds,
+    show,
+)
 from benchmarks.stereo_peer import sgbm, sgbm_raw
 from benchmarks.stereo_scenes import MIDDLEBURY, Scene, middlebury
 from congeal.arrays import Array
@@ -120,16 +125,13 @@ def command() -> None:
 
 def large() -> None:
     """Six megapixels and 256 disparities, in a process of its own for the sake of peak memory."""
-    code = "from benchmarks.stereo import _large_pair; _large_pair()"
-    subprocess.run([sys.executable, "-c", code], check=True)
+    in_own_process(_large_pair)
 
 
 def _large_pair() -> None:
-    import resource
-
     scene = scenes.enlarged(middlebury("motorcycle"), 4.05)._replace(max_disparity=256)
     own = seconds(partial(ours, scene), 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak = peak_gigabytes()
     other = seconds(partial(sgbm_raw, scene.left, scene.right, 256), 1)
     size = " x ".join(map(str, scene.truth.shape[::-1]))
     show(size, f"{own:.2f} s", f"SGBM {other:.2f} s", f"peak {peak:.2f} GB")
