@@ -41,6 +41,12 @@ class Corrections:
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
+    @property
+    def summary(self) -> str:
+        """A sentence for a command that has applied them."""
+        names = len({*self.names.values(), *self.renames.values()})
+        return f"Applied {len(self.answers):,} answer(s) and {names:,} name(s) from the review."
+
     @classmethod
     def load(cls, folder: Path) -> Self:
         """A folder's corrections. A damaged file is an error, so that it is never written over."""
@@ -86,9 +92,9 @@ def _key(image: Array | InputError) -> str:
     return hashlib.sha256(str(image.shape).encode() + image.tobytes()).hexdigest()[:20]
 
 
-def corrected_image_file(folder: Path, key: str) -> Path:
-    """Where the copy of a corrected image is kept, to be an example for other images too."""
-    return folder / WORKING_FILES / "corrected" / f"{key}.png"
+def corrected_images_folder(folder: Path) -> Path:
+    """Where each corrected image is copied, as KEY.png, to be an example in later runs too."""
+    return folder / WORKING_FILES / "corrected"
 
 
 def as_png_files(images: ImageSet) -> list[bytes]:

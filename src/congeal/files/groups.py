@@ -1,20 +1,17 @@
 """The folders that `congeal discover` writes, one for each label.
 
-A folder is ours only while its name and every byte in it are as we wrote them. Any other folder is
-the user's: it is never changed, and its name is the label of the images that it holds.
+A folder is ours only while its name and every byte in it match the seal that we left in it. Any
+other folder is the user's: it is never changed, and its name is the label of the images in it.
 """
 
 import hashlib
-import json
 import re
-import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from congeal.files.corrections import as_png_files
 from congeal.files.examples import label_of
-from congeal.files.output import write_text
 from congeal.files.run import WORKING_FILES
 from congeal.images import ImageSet
 from congeal.images.collection import is_litter
@@ -24,6 +21,7 @@ _PLACEHOLDER = re.compile(r"group-[0-9]{3,}b*")
 _UNSAFE = re.compile(r'["*/:<>?\\|]|^\.|\.$|%(?=[0-9A-Fa-f]{2})')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\..*)?", re.IGNORECASE)
 _OWN_FILES = re.compile(r".*\.(csv|html|json|txt)", re.IGNORECASE)
+_SEAL = ".congeal-seal"
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")  # Looking at a folder may add these.
 
 
@@ -45,66 +43,59 @@ class GroupFolders:
 
     Attributes
     ----------
-    kept : the labels of the user's folders.
+    kept : the labels of the folders that are left alone.
     kept_labels : the label of each image in those, by its key.
     """
 
-    def __init__(self, root: Path) -> None:
-        self._root, self._record = root, root / WORKING_FILES / "folders.json"
-        try:
-            self._digests = dict(json.loads(self._record.read_bytes()))
-        except (FileNotFoundError, TypeError, ValueError):  # Then every folder is the user's.
-            self._digests = {}
-        self._digests = {name: self._digests[name] for name in self._digests if self._is_ours(name)}
-        theirs = [
-            folder
-            for folder in sorted(root.iterdir())
-            if folder.is_dir() and not is_litter(folder.name) and folder.name not in self._digests
-        ]
-        self.kept = {label_of(folder.name) for folder in theirs}
-        self.kept_labels = {
-            file.stem: label_of(folder.name) for folder in theirs for file in folder.rglob("*.png")
-        }
+    def __init__(self, root: Path, are_present: Callable[[set[str]], bool]) -> None:
+        """`are_present(keys)` says whether this run has all those images.
+
+        A named folder with images from other input is kept, since it could not be made again.
+        """
+        self._root = root
+        self._ours: dict[str, set[str]] = {}
+        self.kept: set[str] = set()
+        self.kept_labels: dict[str, str] = {}
+        for folder in sorted(root.iterdir()):
+            if not folder.is_dir() or is_litter(folder.name):
+                continue
+            label, keys = label_of(folder.name), {file.stem for file in folder.rglob("*.png")}
+            if _is_sealed(folder) and (is_placeholder(label) or are_present(keys)):
+                self._ours[folder.name] = keys
+            else:
+                self.kept.add(label)
+                self.kept_labels |= dict.fromkeys(keys, label)
 
     def update(self, wanted: Mapping[str, Mapping[str, int]], images: ImageSet) -> None:
-        """Make our folders hold, for each label, the images at these rows, named by their keys."""
+        """Make our folders hold, for each label, the images at these rows, named by their keys.
+
+        Folders are moved in and out whole, so an interruption leaves none that looks edited.
+        """
         wanted = {label: rows for label, rows in wanted.items() if label not in self.kept}
-        for name in list(self._digests):
-            folder, label = self._root / name, label_of(name)
-            if {file.stem for file in folder.glob("*.png")} == set(wanted.get(label, [""])):
-                del wanted[label]
-                continue
-            if self._is_ours(name):
-                shutil.rmtree(folder)
-            elif folder.exists():
-                wanted.pop(label, None)
-            del self._digests[name]
-        with tempfile.TemporaryDirectory(dir=self._record.parent) as staging:
-            try:
-                for label, rows in wanted.items():
-                    self._add(label, rows, images, Path(staging, "folder"))
-            finally:
-                write_text(self._record, json.dumps(self._digests))
+        with tempfile.TemporaryDirectory(dir=self._root / WORKING_FILES) as staging:
+            for name, keys in list(self._ours.items()):
+                folder, label = self._root / name, label_of(name)
+                if keys == set(wanted.get(label, ())):
+                    del wanted[label]
+                    continue
+                if _is_sealed(folder):
+                    folder.rename(Path(staging, name))
+                elif folder.exists():  # Edited since we looked.
+                    self.kept.add(label)
+                    wanted.pop(label, None)
+                del self._ours[name]
+            for label, rows in wanted.items():
+                self._add(label, rows, images, Path(staging, _SEAL))
 
     def _add(self, label: str, rows: Mapping[str, int], images: ImageSet, staged: Path) -> None:
-        """The folder is moved in whole, so that an interruption leaves none that looks edited."""
         pictures = as_png_files(images.select(list(rows.values())))
         files = {f"{key}.png": data for key, data in zip(rows, pictures, strict=True)}
-        staged.mkdir()
-        for file, data in files.items():
-            (staged / file).write_bytes(data)
         name = self._free_name(label)
-        self._digests[name] = _digest(files)
+        staged.mkdir()
+        for file, data in (files | {_SEAL: _seal(name, files)}).items():
+            (staged / file).write_bytes(data)
         staged.rename(self._root / name)
-
-    def _is_ours(self, name: str) -> bool:
-        folder = self._root / name
-        if folder.name != name or folder.is_symlink() or not folder.is_dir():
-            return False
-        files = [file for file in folder.iterdir() if file.name not in _SYSTEM_FILES]
-        if not all(file.is_file() for file in files):
-            return False
-        return _digest({file.name: file.read_bytes() for file in files}) == self._digests[name]
+        self._ours[name] = set(rows)
 
     def _free_name(self, label: str) -> str:
         """A name that stands for the label on any system, and that nothing here has yet."""
@@ -116,8 +107,18 @@ class GroupFolders:
         return name
 
 
-def _digest(files: Mapping[str, bytes]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(files):
-        digest.update(ascii(name).encode() + files[name])
-    return digest.hexdigest()
+def _is_sealed(folder: Path) -> bool:
+    if folder.is_symlink() or not (folder / _SEAL).is_file():
+        return False
+    paths = [path for path in folder.iterdir() if path.name not in _SYSTEM_FILES]
+    if not all(path.is_file() for path in paths):
+        return False
+    files = {path.name: path.read_bytes() for path in paths}
+    return files.pop(_SEAL) == _seal(folder.name, files)
+
+
+def _seal(name: str, files: Mapping[str, bytes]) -> bytes:
+    digest = hashlib.sha256(ascii(name).encode())
+    for file in sorted(files):
+        digest.update(ascii(file).encode() + files[file])
+    return digest.hexdigest().encode()

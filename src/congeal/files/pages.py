@@ -16,6 +16,7 @@ from congeal.pages import as_pages, table_text
 
 GLYPHS_FILE, CROPS_FILE, TEXT_FILE = "glyphs.csv", "glyphs.npz", "text.txt"
 MATCHES_FILE, PAGES_FILE, OVERLAYS = "matches.csv", "pages.csv", "overlays"
+IGNORED = "(ignore)"  # The label of a stain or an ornament, which the text leaves out.
 _DECIMALS = {"confidence": 4, "score": 4, "angle": 1, "scale": 3}
 _OVERLAY_NAME = re.compile(r"\d{4,}-.*\.overlay\.png")
 
@@ -100,6 +101,11 @@ class PageLog:
         return table
 
 
+def text_of(table: pd.DataFrame) -> str:
+    """The text of a table like `glyphs.csv`."""
+    return table_text(table[table["label"] != IGNORED])
+
+
 def write_text_of(folder: Path, table: pd.DataFrame) -> None:
-    """Replace `text.txt` with the text of a table like `glyphs.csv`."""
-    write_text(folder / TEXT_FILE, table_text(table))
+    """Replace `text.txt` with the text of a table."""
+    write_text(folder / TEXT_FILE, text_of(table))

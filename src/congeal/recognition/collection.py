@@ -1,13 +1,15 @@
 """A set of images, scored once and labelled together, as often as answers come in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from congeal.arrays import Array
+from congeal.parallel import chunk_slices
 from congeal.recognition import confidence
 from congeal.recognition.examples import Rows
 from congeal.recognition.graph import SHARPNESS, NeighbourGraph, edge_weights
@@ -17,6 +19,13 @@ from congeal.recognition.spreading import spread
 from congeal.recognition.walk import Walk
 
 _ANSWERED = -10.0  # A log cost that nothing outweighs.
+# Answers are about odd images on the borders of classes. With the mass of an example, one would
+# carry its class deep into the next.
+_ANSWER_MASS = 0.05
+_SPARE = 5.0
+_UNREDUCED = 1.3  # Distances between points, times this, compare with those between descriptors.
+_MISPLACED = (0.1, 0.3), (1, 6)  # Gaps in units of the text's size, and factors on the cost.
+_PAIRS_AT_ONCE = 1 << 19
 _PULL = 3.0  # As a neighbour, an example weighs as much as three images.
 
 
@@ -71,12 +80,21 @@ class Collection:
         if self.graph:
             self._seeds = (*self.graph.nearest(example_points), example_classes)
 
-    def label(self, answers: Mapping[int, Any] | None = None) -> Labelling:
+    def label(
+        self,
+        answers: Mapping[int, Any] | None = None,
+        names: Array | None = None,
+        placement: Array | None = None,
+    ) -> Labelling:
         """Label every image.
 
         `answers` maps the positions of some images to their labels, which may be new ones. Those
-        images serve as examples, numbered after the recogniser's own in the order given.
+        images serve as examples, numbered after the recogniser's own in the order given. `names`
+        renames the recogniser's classes; classes that share a name become one. With the images'
+        `placement` on their lines, an answer about an O does not spread to every o.
         """
+        if names is not None:
+            return self._renamed(names).label(answers, None, placement)
         answers = answers or {}
         classes = self._classes
         if new := [label for label in dict.fromkeys(answers.values()) if label not in classes]:
@@ -88,7 +106,7 @@ class Collection:
         label, runner_up, example = np.full((3, len(self._problem)), -1)
         sureness, status = np.zeros(len(label)), np.where(self._problem == "", 3, 4)
         if self.graph:
-            decision = self.decide(positions, given)
+            decision = self.decide(positions, given, placement)
             found, rows = decision.candidates, np.arange(len(self.inked))
             label[self.inked] = found.classes[rows, decision.best]
             example[self.inked] = found.examples[rows, decision.best]
@@ -107,23 +125,28 @@ class Collection:
             self._problem,
         )
 
-    def decide(self, positions: Array, given: Array) -> Decision:
+    def decide(self, positions: Array, given: Array, placement: Array | None = None) -> Decision:
         """Spread the evidence, with the images at `positions` known to be of classes `given`."""
         assert self.graph is not None
-        found, seeds = self._candidates, self._seeds
+        found = self._candidates
         usable = np.flatnonzero(np.isin(positions, self.inked))
         if len(usable):
             nodes, given = np.searchsorted(self.inked, positions[usable]), given[usable]
-            found = self._with_answers(nodes, given, self._example_counts.sum() + usable)
-            more = (*self.graph.nearest(self.points[nodes]), given)
-            seeds = tuple(np.concatenate(pair) for pair in zip(seeds, more, strict=True))
+            numbers = self._example_counts.sum() + usable
+            found = self._with_answers(nodes, given, numbers, placement)
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
         walk = Walk(self.graph.weights, found.classes, self._n_jobs)
         own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
         pull = _PULL * np.exp(
             -SHARPNESS * found.costs / (self.graph.radius[:, None] + np.float32(1e-5))
         )
-        result = spread(walk, own, self._sources(*seeds, found.classes), pull)
+        sources = self._sources(*self._seeds, found.classes)
+        if len(usable):
+            share = np.bincount(given, minlength=found.classes.max() + 1) * _ANSWER_MASS
+            share[len(self._classes) :] = 1
+            near = self.graph.nearest(self.points[nodes])
+            sources += share.clip(max=1)[found.classes] * self._sources(*near, given, found.classes)
+        result = spread(walk, own, sources, pull)
         order = np.argsort(-result.evidence, axis=1, kind="stable")
         best, second = order[:, 0].copy(), order[:, min(1, order.shape[1] - 1)].copy()
         cost = found.costs[np.arange(len(best)), best]
@@ -149,28 +172,63 @@ class Collection:
         sources[reached] = mass[reached[:, None], classes[reached]].toarray()
         return sources
 
-    def _with_answers(self, nodes: Array, given: Array, numbers: Array) -> Candidates:
+    def _renamed(self, names: Array) -> "Collection":
+        renamed = copy(self)
+        renamed._classes, index = np.unique(names, return_inverse=True)
+        renamed._example_counts = np.bincount(index, self._example_counts).astype(np.int64)
+        if self.graph:
+            found = replace(
+                self._candidates, classes=index.astype(np.int32)[self._candidates.classes]
+            )
+            is_merge = len(renamed._classes) < len(names)
+            renamed._candidates = _each_class_once([found], index.max() + 1) if is_merge else found
+            renamed._seeds = (*self._seeds[:2], index[self._seeds[2]])
+        return renamed
+
+    def _with_answers(
+        self, nodes: Array, given: Array, numbers: Array, placement: Array | None
+    ) -> Candidates:
         """The candidates, had these nodes been examples. They are compared without aligning."""
-        old, rows = self._candidates, np.arange(len(self.points))
-        lengths = np.vecdot(self.points, self.points)
-        classes = np.unique(given)
-        added = Candidates(
-            np.tile(classes.astype(np.int32), (len(rows), 1)),
-            np.empty((len(rows), len(classes)), np.int32),
-            *np.empty((2, len(rows), len(classes)), np.float32),
-        )
+        points, rows, classes = self.points, np.arange(len(self.points)), np.unique(given)
+        places = None if placement is None else placement[self.inked].astype(np.float32)
+        lengths, shape = np.vecdot(points, points), (len(rows), len(classes))
+        examples, (log_cost, costs) = np.empty(shape, np.int32), np.empty((2, *shape), np.float32)
         for column, members in enumerate(np.flatnonzero(given == c) for c in classes):
-            costs = lengths[nodes[members]] - 2 * self.points @ self.points[nodes[members]].T
-            nearest = costs.argmin(axis=1)
-            added.examples[:, column] = numbers[members[nearest]]
-            added.costs[:, column] = np.maximum(costs[rows, nearest] + lengths, 0)
-        np.log(added.costs + COST_FLOOR, out=added.log_cost)
-        added.log_cost[nodes, np.searchsorted(classes, given)] = _ANSWERED
-        both = Candidates(
-            *map(np.hstack, zip(vars(old).values(), vars(added).values(), strict=True))
+            for chunk in chunk_slices(len(rows), _PAIRS_AT_ONCE // len(members) + 1):
+                gaps = lengths[nodes[members]] - 2 * points[chunk] @ points[nodes[members]].T
+                gaps = _UNREDUCED * np.maximum(gaps + lengths[chunk, None], 0)
+                dear = gaps + COST_FLOOR
+                if places is not None:
+                    dear *= _misplacement(places[chunk], places[nodes[members]])
+                nearest = np.arange(len(gaps)), dear.argmin(axis=1)
+                examples[chunk, column] = numbers[members[nearest[1]]]
+                log_cost[chunk, column], costs[chunk, column] = np.log(dear[nearest]), gaps[nearest]
+        log_cost[nodes, np.searchsorted(classes, given)] = _ANSWERED
+        added = Candidates(
+            np.broadcast_to(classes.astype(np.int32), shape), examples, log_cost, costs
         )
-        # A class may now be listed twice; its dearer entry sorts last and is cut.
-        both = both[rows[:, None], np.lexsort((both.log_cost, both.classes))]
-        both.log_cost[:, 1:][np.diff(both.classes) == 0] = np.inf
-        width = min(CANDIDATES, max(len(self._classes), classes.max() + 1))
-        return both[rows[:, None], np.argsort(both.log_cost, axis=1)[:, :width]]
+        if len(classes) > CANDIDATES:
+            added = added[rows[:, None], np.argpartition(log_cost, CANDIDATES)[:, :CANDIDATES]]
+        return _each_class_once([self._candidates, added], max(len(self._classes), classes[-1] + 1))
+
+
+def _misplacement(these: Array, those: Array) -> Array:
+    """The factor on the cost of each pair of glyphs, for unlike tops or bottoms on their lines."""
+    top, bottom = (np.abs(these[:, None, edge] - those[:, edge]) for edge in (0, 1))
+    return np.interp(np.nan_to_num(np.maximum(top, bottom)), *_MISPLACED).astype(np.float32)
+
+
+def _each_class_once(parts: list[Candidates], class_count: int) -> Candidates:
+    """The cheapest candidates of all the parts, with no class listed twice for an image."""
+    first, width = parts[0], min(CANDIDATES, class_count)
+    rows = np.arange(len(first))[:, None]
+    # Merging classes may leave an image too few. Others then stand in, dearer than any it had.
+    dearest = first[rows, np.repeat(first.log_cost.argmax(axis=1)[:, None], width, axis=1)]
+    spare = np.broadcast_to(np.arange(width, dtype=np.int32), dearest.classes.shape)
+    parts = [*parts, replace(dearest, classes=spare, log_cost=dearest.log_cost + _SPARE)]
+    both = Candidates(*map(np.hstack, zip(*(vars(part).values() for part in parts), strict=True)))
+    # Log costs are far below a hundred, so one sort orders by class and then by cost.
+    order = np.argsort(100.0 * both.classes + both.log_cost, axis=1, kind="stable")
+    log_cost = both.log_cost[rows, order]
+    log_cost[:, 1:][np.diff(both.classes[rows, order]) == 0] = np.inf
+    return both[rows, order[rows, np.argsort(log_cost, axis=1)[:, :width]]]

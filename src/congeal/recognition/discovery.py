@@ -17,8 +17,8 @@ from congeal.parallel import chunk_slices, map_anywhere, map_chunks, report_prog
 from congeal.recognition.engine import Settings
 from congeal.recognition.examples import Sizes
 from congeal.recognition.features import Features
-from congeal.recognition.graph import Projection
-from congeal.recognition.grouping import distances_to_means, find_groups, neighbours
+from congeal.recognition.graph import Projection, neighbours
+from congeal.recognition.grouping import distances_to_means, find_groups
 from congeal.recognition.grouping_means import congealed_means
 
 if TYPE_CHECKING:
@@ -106,7 +106,10 @@ def discover(
     is_count = isinstance(n_groups, Integral) and not isinstance(n_groups, bool) and n_groups > 0
     if not (n_groups is None or is_count):
         raise InputError(f"n_groups must be None or a whole number from 1; got {n_groups!r}.")
-    images, settings = as_images(images), Settings.of("elastic", features, None, False, False)
+    images, settings = (
+        as_images(images),
+        Settings.of("elastic", features, None, "examples", False, False),
+    )
     lean = _lean(images)
     points, sizes, has_ink, problem = _describe(images, settings.features, lean, n_jobs)
     inked = np.flatnonzero(has_ink)

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from congeal.arrays import Array
 from congeal.parallel import map_chunks
-from congeal.recognition.graph import NEIGHBOURS, _build_index, _search
+from congeal.recognition.graph import neighbours
 
 _SHARPNESS = 2.7
 _LONGEST_RADIUS = 3.5  # Times the usual distance to a nearest neighbour.
@@ -47,12 +47,6 @@ def distances_to_means(points: Array, group: Array) -> tuple[Array, Array]:
     """Each group's mean, and each point's squared distance from its own."""
     means = (_membership(group).T @ points) / np.bincount(group).astype(np.float32)[:, None]
     return means, _gaps(points, np.arange(len(points)), means, group)
-
-
-def neighbours(points: Array, n_jobs: int | None) -> tuple[Array, Array]:
-    """Each point's squared distances to its nearest, itself first, and their rows."""
-    index, order = _build_index(points, n_jobs)
-    return _search(index, points, order, NEIGHBOURS + 1, n_jobs)
 
 
 def _graph(points: Array, n_jobs: int | None) -> sparse.csr_array:

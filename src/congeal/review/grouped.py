@@ -43,7 +43,7 @@ class GroupedImages(Results):
         n_jobs: int | None,
     ) -> None:
         super().__init__(folder, images, table, n_jobs)
-        self.folders = GroupFolders(folder)
+        self.folders = GroupFolders(folder, lambda keys: keys.issubset(self.keys))
         self._means, self._parameters = means, parameters
         self._members = members_of(table["group"].to_numpy(), table["distance"].to_numpy())
         self._examples = [typical(rows, _EXAMPLES_A_GROUP) for rows in self._members]
@@ -57,8 +57,8 @@ class GroupedImages(Results):
         model.fit(self.images.select(rows), self.table["group"].to_numpy()[rows])
         return model.collect(self.images)
 
-    def is_unnamed(self, label: str) -> bool:
-        return is_placeholder(label)
+    def are_unnamed(self, labels: Array) -> Array:
+        return np.isin(labels, list(filter(is_placeholder, set(labels.tolist()))))
 
     def as_grouped(self, corrections: Corrections) -> tuple[Labelling, Array]:
         """Each image labelled by its group alone, and each group's name.
@@ -81,7 +81,7 @@ class GroupedImages(Results):
 
     def label(self, corrections: Corrections) -> Labelling:
         grouped, names = self.as_grouped(corrections)
-        matched = self.collection.label(self.by_row(corrections.answers), names)
+        matched = self.matched(corrections, names)
         # Where the nearest examples are another group's, the image stays put but is in doubt.
         agrees = matched.label == grouped.label
         confidence = np.where(agrees, matched.confidence, np.minimum(1 - matched.confidence, 0.5))
@@ -96,7 +96,7 @@ class GroupedImages(Results):
 
     def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
         if old in self.folders.kept:
-            raise InputError(f"You have changed the folder of {old} yourself, so rename it there.")
+            raise InputError(f"The folder {old} is yours now, so rename it there.")
         keys = self.keys[self.as_grouped(corrections)[0].label == old]
         return replace(corrections, names=corrections.names | dict.fromkeys(keys, new))
 
@@ -111,15 +111,17 @@ class GroupedImages(Results):
         for row, label in answered.items():
             if np.isfinite(self.table["distance"].iat[row]):
                 wanted.setdefault(label, []).append(row)
-        self.folders.update({label: self._keyed(rows) for label, rows in wanted.items()}, self.images)
+        self.folders.update(
+            {label: self._keyed(rows) for label, rows in wanted.items()}, self.images
+        )
 
         table = self.table.drop(columns="problem").round({"distance": 4})
         table["representative"] = table.index.isin([rows[0] for rows in self._members])
         table.insert(table.columns.get_loc("group") + 1, "label", result.label)
         write_table(self.folder / GROUPS_FILE, table)
         if "page" in table:
-            unnamed = np.isin(result.label, list(filter(is_placeholder, set(result.label.tolist()))))
-            status = np.where(unnamed, "unknown", result.status)
+            is_unnamed = self.are_unnamed(result.label)
+            status = np.where(is_unnamed, "unknown", result.status)
             write_text_of(self.folder, table.assign(status=status))
 
     def _keyed(self, rows: list[int]) -> dict[str, int]:

@@ -1,6 +1,8 @@
 """The results of `congeal label` and `congeal read`."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,13 @@ from congeal.files.corrections import Corrections
 from congeal.files.labels import LABELS_FILE, write_labels
 from congeal.files.output import replacing, write_table
 from congeal.files.tables import read_text_table
+from congeal.images import ImageSet
 from congeal.operators.normalising import normalise
 from congeal.pages import Glyphs, Reading
 from congeal.pages.glyphs import BOX_COLUMNS
 from congeal.plot.labels import write_label_report
 from congeal.plot.pages import page_overlay
-from congeal.recognition import Labelling
+from congeal.recognition import Labelling, Recognizer
 from congeal.recognition.examples import Examples, Sizes, to_bytes
 from congeal.review.originals import original_page
 from congeal.review.results import Recognised, where_taught
@@ -29,9 +32,18 @@ class LabelledImages(Recognised):
 
     files = LABELS_FILE
 
+    @classmethod
+    def of(
+        cls, folder: Path, images: ImageSet, model: Recognizer, corrections: Corrections
+    ) -> Self:
+        """The results for these images, which are scored when first labelled."""
+        return cls(folder, images, pd.DataFrame({"file": images.names}), model, corrections)
+
     def write(self, result: Labelling, corrections: Corrections) -> None:
         answered = self.images.select(self._answered(corrections)).names
-        write_labels(self.folder, self.images, result, np.append(self.model.examples_.names, answered))
+        write_labels(
+            self.folder, self.images, result, np.append(self.model.examples_.names, answered)
+        )
 
     def draw(self, result: Labelling, corrections: Corrections) -> None:
         given, rows = self.model.examples_, self._answered(corrections)
@@ -40,7 +52,9 @@ class LabelledImages(Recognised):
             images = self.images.select(rows)
             glyphs = normalise(images, n_jobs=self.n_jobs)
             frames, sizes = to_bytes(glyphs.images), Sizes.of(glyphs, images)
-            added = Examples(frames, glyphs.moments, sizes, result.label[rows], np.array(images.names))
+            added = Examples(
+                frames, glyphs.moments, sizes, result.label[rows], np.array(images.names)
+            )
             examples = Examples.join([examples, added])
         write_label_report(self.folder / "report.html", self.images, result, examples)
 
@@ -55,7 +69,8 @@ class ReadPages(Recognised):
 
     def label(self, corrections: Corrections) -> Labelling:
         label, runner_up = (
-            self.names_of(self.table[name].to_numpy(), corrections) for name in ("label", "runner_up")
+            self.names_of(self.table[name].to_numpy(), corrections)
+            for name in ("label", "runner_up")
         )
         confidence, status = self.table["confidence"].to_numpy(), self.table["status"].to_numpy(str)
         none = np.zeros(len(label), int), np.full(len(label), "", object)
@@ -82,6 +97,6 @@ class ReadPages(Recognised):
             if page is None or name not in overlays:
                 continue
             glyphs = Glyphs(rows[BOX_COLUMNS].to_numpy(), [], rows["line"].to_numpy(), np.empty(0))
-            reading = Reading(glyphs, *(rows[name].to_numpy() for name in ("word", *_JUDGEMENT)))
+            reading = Reading(glyphs, *(rows[key].to_numpy() for key in ("word", *_JUDGEMENT)))
             with replacing(self.folder / overlays[name]) as temporary:
                 page_overlay(page, reading).save(temporary, compress_level=1)

@@ -5,7 +5,6 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from congeal.errors import InputError
@@ -13,7 +12,7 @@ from congeal.files.corrections import Corrections
 from congeal.files.discovered import input_images, load_means
 from congeal.files.examples import load_recognizer
 from congeal.files.glyphs import read_glyphs
-from congeal.files.pages import CROPS_FILE
+from congeal.files.pages import CROPS_FILE, input_pages
 from congeal.files.run import WORKING_FILES, Run
 from congeal.images import ImageSet, as_images
 from congeal.images.sources import InMemory
@@ -26,7 +25,9 @@ ParametersOf = Callable[[Path | None, bool, bool], dict[str, Any]]
 
 
 @contextmanager
-def open_session(folder: Path, parameters_of: ParametersOf, n_jobs: int | None) -> Iterator[Session]:
+def open_session(
+    folder: Path, parameters_of: ParametersOf, n_jobs: int | None
+) -> Iterator[Session]:
     """A session on the last run into `folder`, with that run's working directory current.
 
     `parameters_of(network, rotate, mirror)` gives the recogniser's parameters for those options.
@@ -50,32 +51,33 @@ def open_session(folder: Path, parameters_of: ParametersOf, n_jobs: int | None) 
             session.close()
 
 
-def crops_in_memory(path: Path) -> ImageSet:
-    """A file of crops is read a page at a time, and a class draws on every page."""
-    crops = read_glyphs(path)
-    return ImageSet.from_sources([InMemory("", list(crops))], crops.placement)
-
-
 def _results(folder: Path, run: Run, parameters: dict[str, Any], n_jobs: int | None) -> Results:
     table = pd.DataFrame(run.columns)
+    if run.examples is None:
+        images = _images(folder, run, table)
+        return GroupedImages(folder, images, table, load_means(folder), parameters, n_jobs)
+    model = load_recognizer(run.examples, n_jobs, **parameters)
+    corrections = Corrections.load(folder)
+    if "page" in table:
+        return ReadPages(folder, _images(folder, run, table), table, model, corrections)
+    return LabelledImages.of(folder, as_images(run.inputs), model, corrections)
+
+
+def _images(folder: Path, run: Run, table: pd.DataFrame) -> ImageSet:
+    """The images that the rows of a run's table stand for."""
+    if table.empty:
+        raise InputError(f"There are no glyphs in {folder} to review.")
     if "page" in table:
         place = folder / WORKING_FILES if run.command == "discover" else folder
-        images = crops_in_memory(place / CROPS_FILE)
+        crops = read_glyphs(place / CROPS_FILE)
+        # The file is read a page at a time, and a class draws on every page.
+        images = ImageSet.from_sources([InMemory("", list(crops))], crops.placement)
         is_unchanged = len(images) == len(table)
-    elif run.command == "discover":
-        images = input_images(as_images(run.inputs), folder)
-        is_unchanged = images.names == table["file"].tolist()
     else:
-        images, is_unchanged = as_images(run.inputs), True
-        table = pd.DataFrame({"file": images.names})
+        images = input_images(input_pages(run.inputs), folder)
+        is_unchanged = images.names == table["file"].tolist()
     if not is_unchanged:
         raise InputError(
             f"The images have changed. Run congeal {run.command} again: corrections are kept."
         )
-    if not len(images) or ("distance" in table and not np.isfinite(table["distance"]).any()):
-        raise InputError(f"There are no glyphs in {folder} to review.")
-    if run.examples is None:
-        return GroupedImages(folder, images, table, load_means(folder), parameters, n_jobs)
-    model = load_recognizer(run.examples, n_jobs, **parameters)
-    kind = ReadPages if "page" in table else LabelledImages
-    return kind(folder, images, table, model, Corrections.load(folder))
+    return images

@@ -11,7 +11,7 @@ from congeal.errors import InputError, MissingExtraError
 from congeal.pages.paper import grey_bytes
 from congeal.pages.sources import as_page
 
-_WIDTH, _HEIGHT = 16, 3.6  # Of the view round a glyph, in heights of the usual glyph.
+_WIDTH, _HEIGHT = 14, 3.2  # Of the view round a glyph, in heights of the usual glyph.
 _MARK = np.array([1.0, 0.85, 0.35])
 
 
@@ -30,14 +30,20 @@ def _read(path: Path, index: int | None, _changed: int) -> Array:
     return grey_bytes(as_page(path, index))
 
 
-def surroundings(page: Array, box: Array, usual_height: float) -> Array:
-    """The part of a page round a box, in colour, with the box marked as if by a highlighter."""
-    centre = box[:2] + box[2:] // 2
-    size = np.maximum(np.rint(np.multiply((_WIDTH, _HEIGHT), usual_height)), box[2:] + 8).astype(int)
-    left, top = np.clip(centre - size // 2, 0, np.maximum(np.subtract(page.shape[::-1], size), 0))
-    grey = page[top : top + size[1], left : left + size[0]].astype(np.float32)
-    grey = (grey - grey.min()) * (255 / max(np.ptp(grey), 1))
-    view = np.dstack([grey if np.median(grey) > 110 else 255 - grey] * 3)
-    x, y = np.maximum(box[:2] - (left, top) - 2, 0)
-    view[y : y + box[3] + 4, x : x + box[2] + 4] *= _MARK
+def window_round(box: Array, usual_height: float) -> Array:
+    """The x, y, width and height of the part of a page to show with a glyph."""
+    size = np.rint(np.multiply((_WIDTH, _HEIGHT), usual_height)).astype(int)
+    size = np.maximum(size, box[2:] + 8)
+    return np.r_[np.maximum(box[:2] + box[2:] // 2 - size // 2, 0), size]
+
+
+def marked_view(page: Array, window: Array, box: Array) -> Array:
+    """A window on a page, in colour, with the box marked as if by a highlighter."""
+    left, top, width, height = window
+    grey = page[top : top + height, left : left + width].astype(np.float32)
+    darkest, paper, lightest = np.quantile(grey, [0.005, 0.5, 0.995])
+    ink = darkest if paper - darkest > lightest - paper else lightest
+    view = np.dstack([255 * np.clip((grey - ink) / (paper - ink + 0.5), 0, 1)] * 3)
+    x, y = np.maximum(box[:2] - (left, top) - 3, 0)
+    view[y : y + box[3] + 6, x : x + box[2] + 6] *= _MARK
     return view.astype(np.uint8)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from congeal.arrays import Array
-from congeal.files.corrections import Corrections, content_keys, corrected_image_file
-from congeal.files.examples import with_placements
-from congeal.images import ImageSet, as_images
+from congeal.files.corrections import Corrections, content_keys, corrected_images_folder
+from congeal.files.examples import read_examples
+from congeal.images import ImageSet
 from congeal.recognition import Collection, Labelling, Recognizer
 from congeal.recognition.examples import Examples
 
@@ -58,9 +58,13 @@ class Results(ABC):
     def draw(self, result: Labelling, corrections: Corrections) -> None:
         """Replace the report or the overlays, which take too long to follow each correction."""
 
-    def is_unnamed(self, label: str) -> bool:
-        """Whether a label only holds a place until the user gives a name."""
-        return False
+    def are_unnamed(self, labels: Array) -> Array:
+        """Whether each label only holds a place until the user gives a name."""
+        return np.zeros(len(labels), bool)
+
+    def matched(self, corrections: Corrections, names: Array) -> Labelling:
+        """The collection's labels, given the answers and what its classes are called now."""
+        return self.collection.label(self.by_row(corrections.answers), names, self.images.placement)
 
     def by_row(self, labels: Mapping[str, str]) -> dict[int, str]:
         """The entries of a mapping by key that concern these images, by row."""
@@ -85,12 +89,14 @@ class Recognised(Results):
         # A class of such images is named for one of them, and has whatever label that has now.
         self._key_of_class: dict[str, str] = {}
         absent = set(corrections.answers) - set(self.keys) if corrections.answers else set()
-        files = {key: corrected_image_file(folder, key) for key in sorted(absent)}
-        if files := {key: file for key, file in files.items() if file.is_file()}:
-            first = {corrections.answers[key]: key for key in files}
+        absent &= {file.stem for file in corrected_images_folder(folder).glob("*.png")}
+        if absent:
+            copies, keys = read_examples(corrected_images_folder(folder))
+            is_absent = np.isin(keys, list(absent))
+            first = {corrections.answers[key]: key for key in sorted(absent)}
             self._key_of_class = {f"\t{key}": key for key in first.values()}
-            classes = np.array([f"\t{first[corrections.answers[key]]}" for key in files])
-            added = Examples.read(with_placements(as_images(files.values())), classes, self.n_jobs)
+            classes = mapped(keys[is_absent], lambda key: f"\t{first[corrections.answers[key]]}")
+            added = Examples.read(copies.select(is_absent), classes, self.n_jobs)
             given = replace(model.examples_, labels=model.examples_.labels.astype(str))
             self.model = Recognizer()
             self.model.__setstate__(
@@ -102,8 +108,7 @@ class Recognised(Results):
         return self.model.collect(self.images)
 
     def label(self, corrections: Corrections) -> Labelling:
-        names = self.names_of(self.model.classes_, corrections)
-        return self.collection.label(self.by_row(corrections.answers), names)
+        return self.matched(corrections, self.names_of(self.model.classes_, corrections))
 
     def names_of(self, classes: Array, corrections: Corrections) -> Array:
         """What the model's classes are called now."""
@@ -111,7 +116,9 @@ class Recognised(Results):
         return mapped(classes, lambda name: taught.get(name) or corrections.renames.get(name, name))
 
     def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
-        current = {name: corrections.renames.get(name, name) for name in map(str, self.model.classes_)}
+        current = {
+            name: corrections.renames.get(name, name) for name in map(str, self.model.classes_)
+        }
         renames = corrections.renames | {name: new for name in current if current[name] == old}
         renames = {name: label for name, label in renames.items() if name != label}
         return replace(corrections, renames=renames)

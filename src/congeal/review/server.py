@@ -35,19 +35,17 @@ def build_app(session: Session) -> Starlette:
     sheets, sitting = Sheets(session), secrets.token_hex(8)
 
     def view(query: dict[str, Any]) -> dict[str, Any]:
-        sheet = sheets.sheet(query["kind"], str(query.get("label")), int(query.get("page", 0)))
-        return {"sitting": sitting, "overview": sheets.overview(), "sheet": sheet}
+        return {"sitting": sitting, "overview": sheets.overview(), "sheet": sheets.sheet(**query)}
 
     def edit(query: dict[str, Any]) -> dict[str, Any]:
         # A tab left open from an earlier sitting may number other images with the same rows.
         if query["sitting"] != sitting:
             raise InputError("The review has been restarted. Reload this page.")
-        before, rows = session.result.label, [int(row) for row in query.get("rows", [])]
+        before, earlier = session.result.label, session.corrections
+        rows = [int(row) for row in query.get("rows", [])]
         match query["action"]:
             case "answer":
-                session.answer(rows, _text(query["label"]))
-            case "confirm":
-                session.answer(rows)
+                session.answer(rows, [_text(label) for label in query["labels"]])
             case "forget":
                 session.forget(rows)
             case "rename":
@@ -57,7 +55,8 @@ def build_app(session: Session) -> Starlette:
             case other:
                 raise ValueError(other)
         changed = before != session.result.label
-        return {"others": int(changed.sum() - changed[rows].sum())}
+        changed[rows] = False
+        return {"isChange": session.corrections != earlier, "others": int(changed.sum())}
 
     routes = [
         _endpoint("/api/view", view),

@@ -8,7 +8,7 @@ import numpy as np
 
 from congeal.arrays import Array
 from congeal.errors import InputError
-from congeal.files.corrections import Corrections, as_png_files, corrected_image_file
+from congeal.files.corrections import Corrections, as_png_files, corrected_images_folder
 from congeal.files.output import replacing
 from congeal.files.run import run_file
 from congeal.review.results import Results
@@ -41,15 +41,15 @@ class Session:
         """Whether anything has been changed in this sitting."""
         return bool(self._history)
 
-    def answer(self, rows: Sequence[int], label: str | None = None) -> None:
-        """Give these images a label or, with None, confirm the labels that they have."""
-        keys = self._keys(rows)
-        labels = self.result.label[list(rows)].tolist() if label is None else [label] * len(rows)
-        answers = dict(zip(keys, map(self._checked, labels), strict=True))
-        inked = np.intersect1d(rows, self.results.collection.inked)
+    def answer(self, rows: Sequence[int], labels: Sequence[str]) -> None:
+        """Give each of these images its label. Giving the one that it has confirms it."""
+        answers = dict(zip(self._keys(rows), map(self._checked, labels), strict=True))
+        inked = np.intersect1d(rows, self.results.collection.inked).astype(np.int64)
         pictures = as_png_files(self.results.images.select(inked))
         for key, data in zip(self.results.keys[inked], pictures, strict=True):
-            with replacing(corrected_image_file(self.results.folder, key)) as temporary:
+            with replacing(
+                corrected_images_folder(self.results.folder) / f"{key}.png"
+            ) as temporary:
                 temporary.write_bytes(data)
         self._change(replace(self.corrections, answers=self.corrections.answers | answers))
 
@@ -76,18 +76,18 @@ class Session:
         if self.corrections != self._drawn and self._is_current():
             self.results.draw(self.result, self.corrections)
 
-    def questions(self, count: int) -> Array:
-        """The images whose answers would help most, best first.
+    def questions(self, count: int, passed: Sequence[int] = ()) -> Array:
+        """The images whose answers would help most, best first, except those `passed` over.
 
         An answer settles its image and the like images round it. So each is worth the doubt in
-        its neighbourhood, and once one is chosen its neighbours are passed over.
+        its neighbourhood, and once one is chosen its neighbours are left out.
         """
         if self._graph is None:
             return np.empty(0, np.int64)
         inked, weights = self.results.collection.inked, self._graph.weights
         labels = self.result.label[inked]
-        unnamed = list(filter(self.results.is_unnamed, set(labels.tolist())))
-        is_open = (self.result.status[inked] != "accepted") & ~np.isin(labels, unnamed)
+        is_open = (self.result.status[inked] != "accepted") & ~self.results.are_unnamed(labels)
+        is_open &= ~np.isin(inked, passed)
         doubt = (1 - self.result.confidence[inked]) * is_open
         worth = doubt * (1 + weights @ doubt)
         chosen: list[int] = []
@@ -108,7 +108,7 @@ class Session:
 
     def _checked(self, label: str) -> str:
         label = label.strip()
-        if self.results.is_unnamed(label):
+        if self.results.are_unnamed(np.array([label]))[0]:
             raise InputError(f"Give {label} a name first.")
         if not label or len(label) > LONGEST_LABEL:
             raise InputError(f"A label has from 1 to {LONGEST_LABEL} characters.")

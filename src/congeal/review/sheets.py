@@ -1,21 +1,25 @@
 """What the page shows of a session, as data for JSON."""
 
-from functools import cache, lru_cache
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from congeal.arrays import Array
+from congeal.files.pages import IGNORED, text_of
 from congeal.pages.glyphs import BOX_COLUMNS
 from congeal.plot.report import image_uri
-from congeal.plot.thumbnails import SHEET_COLUMNS, sprite_sheet, thumbnails
-from congeal.review.originals import original_page, surroundings
+from congeal.plot.thumbnails import thumbnails
+from congeal.review.originals import marked_view, original_page, window_round
 from congeal.review.session import Session
 
 TILES_A_PAGE = 192
-_QUESTIONS = 48
-_TILE, _ICON, _LARGE = 72, 48, 144
+_QUESTIONS_A_ROUND = 36
+_TILE, _LARGE = 84, 168
+_MOST_PICTURES_KEPT = 20_000
 
 
 class Sheets:
@@ -23,26 +27,27 @@ class Sheets:
 
     def __init__(self, session: Session) -> None:
         self._session, self._results = session, session.results
-        self._picture = lru_cache(maxsize=20_000)(self._thumbnail)
-        self._usual_height = cache(lambda: float(self._results.table["height"].quantile(0.75)))
+        self._kept: dict[int, str] = {}
 
     def overview(self) -> dict[str, Any]:
         """The counts, and every class with its clearest image: unnamed groups first."""
-        result, is_unnamed = self._session.result, self._results.is_unnamed
+        result, table = self._session.result, self._results.table
         known = np.flatnonzero(np.isin(result.status, ("accepted", "doubtful")))
-        table = self._results.table
         # A corrected image is certain, but is seldom a good likeness of its class.
-        clarity = result.confidence - 0.3 * self._session.answered
-        clarity = clarity - table["distance"].to_numpy() if "distance" in table else clarity
-        known = known[np.argsort(-clarity[known], kind="stable")]
+        likeness = -table["distance"].to_numpy() if "distance" in table else result.confidence
+        known = known[np.lexsort((-likeness[known], self._session.answered[known]))]
         labels, first, index, counts = np.unique(result.label[known], True, True, True)
-        doubtful = np.bincount(index, result.status[known] == "doubtful", len(labels))
-        order = sorted(range(len(labels)), key=lambda k: (not is_unnamed(labels[k]), labels[k].lower()))
+        is_unnamed = self._results.are_unnamed(labels)
+        doubtful = np.bincount(index, result.status[known] == "doubtful", len(labels)) * ~is_unnamed
+        pictures = self._pictures(known[first])
+        order = sorted(range(len(labels)), key=lambda k: (~is_unnamed[k], labels[k].casefold()))
         return {
             "folder": self._results.folder.name,
             "files": self._results.files,
+            "ignored": IGNORED,
             "total": len(result),
             "answered": int(self._session.answered.sum()),
+            "unnamed": int(counts[is_unnamed].sum()),
             "doubtful": int(doubtful.sum()),
             "unknown": int((result.status == "unknown").sum()),
             "empty": int(np.isin(result.status, ("blank", "unreadable")).sum()),
@@ -52,54 +57,95 @@ class Sheets:
                     "label": str(labels[k]),
                     "count": int(counts[k]),
                     "doubtful": int(doubtful[k]),
-                    "unnamed": is_unnamed(labels[k]),
+                    "unnamed": bool(is_unnamed[k]),
                     "row": int(known[first[k]]),
+                    "picture": pictures[k],
                 }
                 for k in order
             ],
-            "sprites": self._sprites(known[first[order]], _ICON),
         }
 
-    def sheet(self, kind: str, label: str, page: int) -> dict[str, Any]:
-        """One page of the "questions", "unknown" or "empty" images, or of a "class"."""
+    def sheet(
+        self,
+        kind: str,
+        label: str = "",
+        page: int = 0,
+        rows: Sequence[int] | None = None,
+        passed: Sequence[int] = (),
+    ) -> dict[str, Any]:
+        """One page of the "questions", "unknown" or "empty" images, or of a "class".
+
+        The questions are `rows` if those are given, or else a new round without `passed`.
+        """
         result = self._session.result
-        if kind == "questions":
-            rows = self._session.questions(_QUESTIONS)
+        if kind == "questions" and rows is None:
+            chosen = self._session.questions(_QUESTIONS_A_ROUND, passed)
+        elif kind == "questions":
+            chosen = np.array(rows, np.int64)
         elif kind == "class":
-            rows = np.flatnonzero((result.label == label) & (result.status != "unknown"))
-            rows = rows[np.lexsort((result.confidence[rows], self._session.answered[rows]))]
+            chosen = self._least_certain_first(label)
         else:
             statuses = ["unknown"] if kind == "unknown" else ["blank", "unreadable"]
-            rows = np.flatnonzero(np.isin(result.status, statuses))
-            rows = rows[np.argsort(result.label[rows], kind="stable")]
-        pages = max(1, -(-len(rows) // TILES_A_PAGE))
+            chosen = np.flatnonzero(np.isin(result.status, statuses))
+            chosen = chosen[np.argsort(result.label[chosen], kind="stable")]
+        pages = max(1, -(-len(chosen) // TILES_A_PAGE))
         page = min(max(page, 0), pages - 1)
-        shown = rows[page * TILES_A_PAGE :][:TILES_A_PAGE]
+        shown = chosen[page * TILES_A_PAGE :][:TILES_A_PAGE]
+        rivals = Counter(result.runner_up[chosen].tolist())
         return {
-            "total": len(rows),
+            "total": len(chosen),
             "page": page,
             "pages": pages,
-            "tiles": [self._tile(row) for row in shown.tolist()],
-            "sprites": self._sprites(shown, _TILE),
+            "runnerUp": max(rivals, key=rivals.__getitem__, default=""),
+            "tiles": list(map(self._tile, shown.tolist(), self._pictures(shown))),
         }
 
-    def close_up(self, row: int) -> dict[str, str]:
-        """An image, on its page if it has one, and where it is from."""
+    def close_up(self, row: int) -> dict[str, Any]:
+        """An image and where it is from; for a glyph, on its page and with the text round it."""
         entry = self._results.table.iloc[row]
+        picture = thumbnails(self._results.images.select([row]), _LARGE)[0]
         if "page" not in entry:
-            return {"picture": image_uri(self._thumbnail(row, _LARGE)), "source": entry["file"]}
+            return {"picture": image_uri(picture), "source": entry["file"]}
         page, box = original_page(entry["page"]), entry[BOX_COLUMNS].to_numpy(int)
-        if page is None or (box[:2] >= page.shape[::-1]).any():
-            picture = self._thumbnail(row, _LARGE)
-        else:
-            picture = surroundings(page, box, self._usual_height())
+        window = window_round(box, self._usual_height)
+        if page is not None and (box[:2] < page.shape[::-1]).all():
+            picture = marked_view(page, window, box)
         source = f"{PurePath(entry['page']).name}, line {entry['line'] + 1}"
-        return {"picture": image_uri(picture), "source": source}
+        reading = self._reading(row, window)
+        return {"picture": image_uri(picture), "source": source, "reading": reading}
 
-    def _tile(self, row: int) -> dict[str, Any]:
+    @cached_property
+    def _usual_height(self) -> float:
+        return float(self._results.table["height"].quantile(0.75))
+
+    def _least_certain_first(self, label: str) -> Array:
+        result, table = self._session.result, self._results.table
+        rows = np.flatnonzero((result.label == label) & (result.status != "unknown"))
+        oddness = table["distance"].to_numpy() if "distance" in table else -result.confidence
+        keys = (-oddness, result.status == "accepted", self._session.answered)
+        return rows[np.lexsort([key[rows] for key in keys])]
+
+    def _reading(self, row: int, window: Array) -> list[str]:
+        """The text in the window before a glyph, its own, and that after it."""
+        table, result = self._results.table, self._session.result
+        entry = table.iloc[row]
+        is_shown = (table["page"] == entry["page"]) & (table["line"] == entry["line"])
+        is_shown &= (table["x"] + table["width"] / 2).between(window[0], window[0] + window[2])
+        line = table[is_shown]
+        is_open = self._results.are_unnamed(result.label[line.index])
+        is_open |= result.status[line.index] == "unknown"
+        labels = np.where(is_open, "·", result.label[line.index])
+        own = str(labels[line.index == row][0])
+        # No label can hold a tab, so one marks the glyph's place.
+        line = line.assign(label=np.where(line.index == row, "\t", labels), status="accepted")
+        before, _, after = text_of(line).rstrip("\n").partition("\t")
+        return [before, own, after]
+
+    def _tile(self, row: int, picture: str) -> dict[str, Any]:
         result = self._session.result
         return {
             "row": row,
+            "picture": picture,
             "label": str(result.label[row]),
             "confidence": float(result.confidence[row]),
             "status": "answered" if self._session.answered[row] else str(result.status[row]),
@@ -107,9 +153,11 @@ class Sheets:
             "problem": str(result.problem[row]),
         }
 
-    def _sprites(self, rows: Array, size: int) -> dict[str, Any]:
-        sheet = sprite_sheet([self._picture(row, size) for row in rows.tolist()], size)
-        return {"uri": image_uri(sheet), "columns": SHEET_COLUMNS}
-
-    def _thumbnail(self, row: int, size: int) -> Array:
-        return thumbnails(self._results.images.select([row]), size)[0]
+    def _pictures(self, rows: Array) -> list[str]:
+        """New ones are read together, since an archive is slow to open for each image."""
+        if len(self._kept) > _MOST_PICTURES_KEPT:
+            self._kept.clear()
+        new = sorted(set(rows.tolist()) - self._kept.keys())
+        pictures = map(image_uri, thumbnails(self._results.images.select(new), _TILE))
+        self._kept.update(zip(new, pictures, strict=True))
+        return [self._kept[row] for row in rows.tolist()]

@@ -71,7 +71,9 @@ def discover(
 
         source = f"glyphs cut from {len(cut.pages):,} page(s)" if cut else "images"
         typer.echo(f"{sum(map(len, members)):,} {source} in {len(members):,} groups.")
+        if corrections:
+            typer.echo(corrections.summary)
         if kept := len(results.folders.kept):
-            typer.echo(f"Kept {kept:,} folder(s) that you renamed, edited or made.")
+            typer.echo(f"Kept {kept:,} folder(s) that you named, edited or made.")
         typer.echo(f"Wrote {output / 'report.html'}, groups.csv and a folder for each group.")
         typer.echo(f"To name the groups, rename the folders or run: congeal review {output}")

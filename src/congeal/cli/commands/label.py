@@ -20,23 +20,33 @@ def label(
 ) -> None:
     """Label a collection from one example of each symbol.
 
-    Writes labels.csv and report.html.
+    Writes labels.csv and report.html. Corrections made in that folder by `congeal review` are kept.
     """
+    from congeal.files.corrections import Corrections
     from congeal.files.examples import load_recognizer
-    from congeal.files.labels import write_labels
+    from congeal.files.labels import LABELS_FILE
+    from congeal.files.output import refuse_overwriting
+    from congeal.files.run import Run
     from congeal.images import as_images
-    from congeal.plot.labels import summary, write_label_report
+    from congeal.plot.labels import summary
+    from congeal.review.labelled import LabelledImages
 
-    collection = as_images(images)
+    collection, corrections = as_images(images), Corrections.load(output)
+    refuse_overwriting([output / LABELS_FILE], [examples])
     output.mkdir(parents=True, exist_ok=True)
     with showing_progress():
         parameters = options.recognizer_parameters(network, rotate, mirror)
         model = load_recognizer(examples, jobs, **parameters)
+        results = LabelledImages.of(output, collection, model, corrections)
         with using_scheduler(scheduler):
-            result = model.label(collection)
+            result = results.label(corrections)
     failed = collection.select(result.status == "unreadable")
     with report_failures(failed.names, result.problem[result.status == "unreadable"], len(result)):
-        write_labels(output, collection, result, model.examples_.names)
-        write_label_report(output / "report.html", collection, result, model.examples_)
+        Run("label", images, examples, network, rotate, mirror).save(output)
+        results.write(result, corrections)
+        results.draw(result, corrections)
         typer.echo(summary(result))
-        typer.echo(f"Wrote {output / 'labels.csv'} and {output / 'report.html'}")
+        if corrections:
+            typer.echo(corrections.summary)
+        typer.echo(f"Wrote {output / LABELS_FILE} and {output / 'report.html'}")
+        typer.echo(f"To check and correct the labels, run: congeal review {output}")

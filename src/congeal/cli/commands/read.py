@@ -9,6 +9,7 @@ import typer
 
 from congeal.cli import options
 from congeal.cli.console import report_failures, showing_progress, using_scheduler
+from congeal.errors import InputError
 
 
 def read(
@@ -21,15 +22,21 @@ def read(
 ) -> None:
     """Read pages from one example of each symbol.
 
-    Writes text.txt, glyphs.csv, glyphs.npz, pages.csv and an overlay of each page.
+    Writes text.txt, glyphs.csv, glyphs.npz, pages.csv and an overlay of each page. Corrections
+    made in that folder by `congeal review` are kept.
     """
     from congeal import pages as library
     from congeal.files import pages as files
+    from congeal.files.corrections import Corrections
     from congeal.files.examples import load_recognizer
-    from congeal.files.glyphs import writing_glyphs
+    from congeal.files.glyphs import read_glyphs, writing_glyphs
+    from congeal.files.run import Run
     from congeal.plot.pages import examine_pages
+    from congeal.review.labelled import ReadPages
 
-    inputs = files.input_pages(pages)
+    if output.resolve().is_relative_to(examples.resolve()):
+        raise InputError(f"Results in {examples} would be taken for examples. Choose another -o.")
+    inputs, corrections = files.input_pages(pages), Corrections.load(output)
     model = load_recognizer(examples, jobs, **options.recognizer_parameters(network))
     log = files.PageLog(output)
     with ExitStack() as crops_file:
@@ -43,6 +50,16 @@ def read(
             table = log.write(files.GLYPHS_FILE)
             files.write_text_of(output, table)
             crops_file.close()
+            Run("read", pages, examples, network, columns=table.to_dict("list")).save(output)
+            if corrections and len(table):
+                crops = read_glyphs(output / files.CROPS_FILE)
+                results = ReadPages(output, crops, table, model, corrections)
+                with showing_progress():
+                    result = results.label(corrections)
+                results.write(result, corrections)
+                results.draw(result, corrections)
+                table = results.current_table(result)
+                typer.echo(corrections.summary)
             counts = table["status"].value_counts()
             kinds = ", ".join(f"{count:,} {status}" for status, count in counts.items())
             typer.echo(
@@ -51,3 +68,4 @@ def read(
             typer.echo(
                 f"Wrote {output / files.TEXT_FILE}, {files.GLYPHS_FILE} and {files.OVERLAYS}/"
             )
+            typer.echo(f"To check and correct the labels, run: congeal review {output}")
