@@ -36,6 +36,8 @@ def as_row_blocks(array: Any) -> Any:
 def flatten_rows(array: Any) -> Any:
     """An (n, ...) Dask array as (n, d), in row blocks."""
     array = as_row_blocks(array)
+    if array.ndim == 2:
+        return array
     width = math.prod(array.shape[1:])
     return map_rows(lambda block: block.reshape(len(block), width), array, (width,), array.dtype)
 
@@ -78,7 +80,10 @@ def reduce_rows(
 
     shared = _shared(summarise)
     columns = [array.to_delayed().ravel() for array in _aligned(arrays)]
-    level = [delayed(_summarise_block)(shared, *blocks) for blocks in zip(*columns, strict=True)]
+    level = [
+        delayed(_summarise_block)(shared, number, *blocks)
+        for number, blocks in enumerate(zip(*columns, strict=True))
+    ]
     while len(level) > 1:
         level = [
             delayed(_merge_all)(merge, *level[start : start + _SUMMARIES_A_MERGE])
@@ -100,7 +105,10 @@ def _shared(function: Callable[..., Any]) -> Any:
 def _aligned(arrays: Sequence[Any]) -> list[Any]:
     import dask.array
 
-    blocks = [as_row_blocks(dask.array.asarray(array)) for array in arrays]
+    blocks = [
+        as_row_blocks(array if is_dask_array(array) else dask.array.from_array(array, -1))
+        for array in arrays
+    ]
     unknown = [math.isnan(array.shape[0]) for array in blocks]
     if all(unknown) and len(blocks) == 1:
         return blocks
@@ -120,8 +128,13 @@ def _call_unless_empty(function: Callable[[Any], Any], no_rows: Any, block: Any)
     return function(block).astype(no_rows.dtype, copy=False) if block.shape[0] else no_rows
 
 
-def _summarise_block(summarise: Callable[..., Summary], *blocks: Any) -> Summary | None:
-    return summarise(*blocks) if blocks[0].shape[0] else None
+def _summarise_block(
+    summarise: Callable[..., Summary], number: int, *blocks: Any
+) -> Summary | None:
+    try:
+        return summarise(*blocks) if blocks[0].shape[0] else None
+    except InputError as error:
+        raise InputError(f"In row block {number} of the Dask array: {error}") from None
 
 
 def _merge_all(

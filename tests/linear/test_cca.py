@@ -120,6 +120,25 @@ def test_nearly_dependent_columns_are_kept_and_solved_accurately():
     )
 
 
+@pytest.mark.parametrize("widths", [(5, 4), (40, 50)])
+@pytest.mark.parametrize("size", [600, 70, 1])
+def test_mixed_columns_that_span_ten_orders_of_magnitude_lose_nothing(widths, size):
+    x, y = planted(600, widths)
+    rotation = np.linalg.qr(np.random.default_rng(1).normal(size=(widths[0],) * 2))[0]
+    mixed, cca = x * np.logspace(-5, 5, widths[0]) @ rotation, CCA(2)
+    for start in range(0, 600, size):
+        add = cca.fit if size == 600 else cca.partial_fit
+        add(mixed[start : start + size], y[start : start + size])
+    assert cca.x_rank_ == widths[0]
+    assert_allclose(cca.correlations_, CCA(2).fit(x, y).correlations_, atol=1e-5)
+
+
+def test_a_stream_may_begin_with_rows_of_one_class():
+    x, labels = planted(400, (70, 2))[0], np.arange(400) >= 200
+    cca = CCA().partial_fit(x[:200], labels[:200]).partial_fit(x[200:], labels[200:])
+    assert_allclose(cca.correlations_, CCA().fit(x, labels).correlations_)
+
+
 def test_one_hot_classes_have_one_pair_fewer():
     x, y = planted(300)
     one_hot = np.eye(3)[np.digitize(y[:, 0], [-0.5, 0.5])]

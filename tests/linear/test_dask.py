@@ -1,8 +1,10 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from congeal import CCA, PCA, InputError, Moments, SubspaceClassifier
 
@@ -76,8 +78,15 @@ def test_bad_dask_input_is_named():
         PCA(2).fit(rows[rows[:, 0] < 0])
     with pytest.raises(InputError, match="inconsistent"):
         CCA().fit(rows[rows[:, 0] > 1e6], OTHER)
-    with pytest.raises(InputError, match="NaN"):
-        Moments().fit(rows * np.nan)
+    with pytest.raises(InputError, match=r"block 1 .* NaN .* row 70,"):
+        Moments().fit(da.where(np.arange(300)[:, None] == 170, np.nan, rows))
+
+
+def test_sparse_blocks_and_labels_from_pandas():
+    rows, names = ROWS - 1e6, pd.Series(LABELS).map(str)
+    blocks = da.from_array(rows, (100, 12)).map_blocks(sparse.csr_array)
+    predicted = SubspaceClassifier(5).fit(blocks, names).predict(blocks).compute()
+    assert_array_equal(predicted, SubspaceClassifier(5).fit(rows, names).predict(rows))
 
 
 def test_worker_processes_agree_even_when_one_dies(tmp_path):

@@ -107,6 +107,8 @@ def test_bad_input_is_named():
         Moments().fit(ROWS, sample_weight=-np.ones(60))
     with pytest.raises(InputError, match="row 1, column 2"):
         Moments().fit([[1, 2, 3], [4, 5, np.inf]])
+    with pytest.raises(InputError, match="masked"):
+        Moments().fit(np.ma.masked_greater(ROWS, 3))
     frame = pd.DataFrame(ROWS, columns=list("abc"))
     with pytest.raises(InputError, match="columns"):
         Moments().fit(frame).merge(Moments().fit(frame[list("cba")]))

@@ -58,6 +58,22 @@ def test_agrees_with_scikit_learn(shape, n_components, whiten):
         assert_allclose(pca.get_precision(), reference.get_precision(), atol=1e-9)
 
 
+@pytest.mark.parametrize("count", [20, 40, 100, 3000])
+def test_the_most_probable_count_is_that_of_scikit_learn(count):
+    rows = mixed(count, np.r_[5, 3, 2, 1.6, 1.3, np.ones(10)], seed=count)
+    for pca in (PCA("mle").fit(rows), streamed(PCA("mle"), rows, 7)):
+        assert_matches_reference(pca, rows)
+    assert PCA("mle").fit(np.c_[rows, np.ones(count)]).n_components_ == pca.n_components_
+
+
+def test_code_for_scikit_learn_may_pass_solver_options_and_flip_signs():
+    rows = mixed(30, [3, 2, 1])
+    pca = PCA(2, svd_solver="randomized", iterated_power=7, n_oversamples=5, tol=0.1).fit(rows)
+    scores = assert_matches_reference(pca, rows).transform(rows)
+    pca.components_ *= -1
+    assert_allclose(pca.transform(rows), -scores)
+
+
 @pytest.mark.parametrize("kept", [1, 4, 7])
 def test_distortion_is_the_sum_of_the_dropped_eigenvalues(kept):
     rows = mixed(300, np.arange(8, 0, -1))
@@ -116,6 +132,12 @@ def test_a_stream_that_turns_ill_conditioned_stays_accurate():
 def test_float32_is_read_again_when_single_precision_would_not_do():
     rows = mixed(3000, np.logspace(0, -5, 256)).astype(np.float32)
     assert_matches_reference(PCA(200).fit(rows), rows, 1e-6)
+
+
+def test_long_float32_input_keeps_five_digits():
+    rows = mixed(40_000, np.linspace(3, 0.2, 64)).astype(np.float32) + np.float32(1.5)
+    expected = PCA().fit(rows.astype(float)).explained_variance_
+    assert_allclose(PCA().fit(rows).explained_variance_, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])

@@ -49,6 +49,7 @@ class _View:
     axes: Array  # (p, rank), the weights of each combination
     variances: Array  # (rank,)
     covariances: Array  # (p, rank), of each column with each combination
+    dropped: Array  # (p, m), weights of variates whose variance is below 1 if it is only rounding
 
     def shrunk(self, ridge: float) -> Array:
         return np.sqrt((1 - ridge) * self.variances + ridge)
@@ -179,9 +180,12 @@ def _decorrelate(
         if not for_ridge and (view := _by_cholesky(correlation, scales, least)):
             return view, rows @ view.axes
         variances, axes = eigh(correlation, driver="evd", check_finite=False)
-    real = (variances > cut**2 * variances.max()) & (variances > rounding**2 @ np.abs(axes) ** 2)
+    noise = rounding**2 @ np.abs(axes) ** 2
+    real = variances > np.maximum(noise, cut**2 * variances.max())
+    negligible = np.maximum(noise[~real], _RANK_CUT_ROOT**2 * variances.max())
+    dropped = scales[:, None] * axes[:, ~real] / np.sqrt(negligible)
     axes, variances = axes[:, real], variances[real]
-    return _View(scales, axes, variances, axes * variances), rows @ axes
+    return _View(scales, axes, variances, axes * variances, dropped), rows @ axes
 
 
 def _by_cholesky(correlation: Array, scales: Array, least: float) -> _View | None:
@@ -191,23 +195,27 @@ def _by_cholesky(correlation: Array, scales: Array, least: float) -> _View | Non
     if failed:
         return None
     axes = invert(upper)[0]
-    is_full_rank = least * np.linalg.norm(axes) ** 2 < 1
-    return _View(scales, axes, np.ones(len(axes)), upper.conj().T) if is_full_rank else None
+    if least * np.linalg.norm(axes) ** 2 >= 1:
+        return None
+    return _View(scales, axes, np.ones(len(axes)), upper.conj().T, axes[:, :0])
+
+
+def chance_correlation(count: int, ranks: tuple[int, ...]) -> float:
+    """About the first correlation of `count` unrelated rows, in two views of these ranks."""
+    x_share, y_share = (rank / (count - 1) for rank in ranks)
+    return float(np.sqrt(x_share * (1 - y_share)) + np.sqrt(y_share * (1 - x_share)))
 
 
 def check_enough_rows(count: int, ranks: tuple[int, ...], ridge: tuple[float, float]) -> None:
     """Refuse, or warn of, correlations that so few rows would make nearly perfect by themselves."""
-    x_share, y_share = (rank / (count - 1) for rank in ranks)
     if any(ridge):
-        is_forced = any(s >= 1 and not r for s, r in zip((x_share, y_share), ridge, strict=True))
+        is_forced = any(rank >= count - 1 and not r for rank, r in zip(ranks, ridge, strict=True))
     else:
         is_forced = sum(ranks) >= count
     advice = "Use more rows, fewer columns, or a ridge: ridge='auto' (--ridge auto)."
     problem = f"{count} rows are too few for {ranks[0]} + {ranks[1]} independent columns"
     if is_forced:
         raise InputError(f"{problem}: even noise would correlate perfectly. {advice}")
-    if not any(ridge):
-        by_chance = np.sqrt(x_share * (1 - y_share)) + np.sqrt(y_share * (1 - x_share))
-        if by_chance > 0.9:
-            message = f"{problem}: even noise could correlate at {by_chance:.2f}. {advice}"
-            warnings.warn(message, stacklevel=4)
+    if not any(ridge) and (by_chance := chance_correlation(count, ranks)) > 0.9:
+        message = f"{problem}: even noise could correlate at {by_chance:.2f}. {advice}"
+        warnings.warn(message, stacklevel=4)

@@ -16,6 +16,7 @@ from congeal.linear.blocks import project, row_count
 from congeal.linear.canonical import CanonicalPairs, WhitenedViews, check_enough_rows
 from congeal.linear.estimator import LinearEstimator, as_second_view, check_count
 from congeal.linear.information import linear_information
+from congeal.linear.joint import joint_scatter
 from congeal.linear.minibatch import MinibatchSolver
 from congeal.linear.ridge import choose_ridge, held_out_correlations
 from congeal.linear.scatter import Scatter
@@ -24,7 +25,6 @@ from congeal.linear.summaries import summarise
 if TYPE_CHECKING:
     import pandas as pd
 
-_WIDEST_FOR_QR = 64  # Up to here the most accurate arithmetic costs little more than the fastest.
 _MINIBATCH_PAIRS = 10
 _MOST_EXACT_VALUES = 1 << 27  # A gigabyte.
 
@@ -101,8 +101,9 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         if self._needs_minibatches(views):
             self._descend(views)
             return self
-        scatter = self._scatter = _summarise(views, rows_before=0)
-        self._solve()
+        scatter, whitened = joint_scatter(views, self._epsilon, self._has_ridge())
+        self._scatter = scatter
+        self._solve(whitened)
         self.n_samples_ = scatter.count
         self._scatter = None if scatter.is_bulky else scatter
         return self
@@ -113,9 +114,8 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         if self.solver == "minibatch" or not (is_first or self._scatter):
             raise InputError("partial_fit needs the exact solver, and every batch given to it.")
         views = self._views(X, y, reset=is_first)
-        batch = _summarise(views, rows_before=0 if is_first else self.n_samples_)
-        self._scatter = scatter = self._scatter.merge(batch) if self._scatter else batch
-        self.n_samples_ = scatter.count
+        self._scatter, _ = joint_scatter(views, self._epsilon, False, self._scatter)
+        self.n_samples_ = self._scatter.count
         self._forget_solution()
         return self
 
@@ -167,7 +167,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         check_is_fitted(self)
         check_count("n_permutations", n_permutations)
         x_rows, y_rows = self._views(X, y, reset=False)
-        views = self._whitened(_summarise((x_rows, y_rows), rows_before=0))
+        views = self._whitened(joint_scatter((x_rows, y_rows), self._epsilon, False)[0])
         x = np.asarray(project(x_rows, views.x_mean, views.x.whitener(self.ridge_[0])))
         y = np.asarray(project(y_rows, views.y_mean, views.y.whitener(self.ridge_[1])))
         correlations = views.pairs(self.n_components_, self.ridge_).correlations
@@ -252,9 +252,12 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         is_auto = isinstance(self.ridge, str)
         return None if is_auto else tuple(np.broadcast_to(self.ridge, 2).astype(float).tolist())
 
-    def _solve(self) -> None:
+    def _has_ridge(self) -> bool:
+        return self._given_ridge() != (0, 0)
+
+    def _solve(self, views: WhitenedViews | None = None) -> None:
         scatter: Any = self._scatter
-        views = self._whitened(scatter, for_ridge=self._given_ridge() != (0, 0))
+        views = views or self._whitened(scatter, self._has_ridge())
         ridge = self._given_ridge() or choose_ridge(views, scatter.count, self.n_components)
         check_enough_rows(scatter.count, views.cross.shape, ridge)
         self.pairs_: CanonicalPairs = views.pairs(self.n_components, ridge)
@@ -278,12 +281,6 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
         if not found.converged:
             message = f"CCA was still improving after max_epochs={self.max_epochs}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-
-def _summarise(views: tuple[Any, Any], rows_before: int) -> Scatter:
-    width = sum(view.shape[1] for view in views)
-    as_root = width <= _WIDEST_FOR_QR or rows_before + row_count(views[0]) <= width
-    return summarise(*views, arithmetic="root" if as_root else "double")
 
 
 def _epsilon(rows: Any) -> float:

@@ -47,9 +47,8 @@ class LinearEstimator(BaseEstimator):
         """`X` as rows, with its width, column names and image shape noted or checked."""
         rows, shape = as_rows(X, allow_complex)
         if reset:
-            self.__dict__.pop(
-                "n_samples_", None
-            )  # A fit that fails must not leave an old one usable.
+            # A fit that fails must not leave an old one usable.
+            self.__dict__.pop("n_samples_", None)
             self._forget_solution()
             self.image_shape_ = shape if len(shape) > 1 else None
         elif len(shape) > 1 and self.image_shape_ not in (None, shape):
@@ -70,6 +69,8 @@ def as_rows(X: Any, allow_complex: bool = False) -> tuple[Any, tuple[int, ...]]:
             raise InputError(f"Expected rows of numbers, got a {X.ndim}-D Dask array of {X.dtype}.")
         rows = flatten_rows(X)
         return rows, X.shape[1:] if X.ndim > 2 else rows.shape[1:]
+    if isinstance(X, np.ma.MaskedArray) and X.mask.any():
+        raise InputError("The input has masked values. Fill them in, or remove their rows.")
     if allow_complex and not (hasattr(X, "dtype") or hasattr(X, "columns")):
         X = np.asarray(X)
     kinds = [dtype.kind for dtype in X.dtypes] if hasattr(X, "iloc") and X.ndim == 2 else []

@@ -1,5 +1,6 @@
 """Principal component analysis with scikit-learn's names and meanings."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from congeal.arrays import Array
 from congeal.distributed import is_dask_array, map_rows
 from congeal.errors import InputError, check_choice
 from congeal.linear.blocks import centred_blocks, not_finite
+from congeal.linear.dimension import most_probable_part
 from congeal.linear.estimator import LinearEstimator, as_rows, check_components
 from congeal.linear.principal import Stream, principal_axes
 from congeal.linear.spectrum import Spectrum, spectrum_of
@@ -25,11 +27,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
 
     Parameters
     ----------
-    n_components : int, float or None
-        A count; or a share of the variance, between 0 and 1; or None for `min(n, d)`.
+    n_components : int, float, "mle" or None
+        A count; a share of the variance, between 0 and 1; "mle" for the most probable count; or
+        None for `min(n, d)`.
     whiten : bool
         Scale each score to unit variance. A component with no variance scores 0.
-    copy, svd_solver, random_state
+    copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         Accepted so that code written for scikit-learn runs. They change nothing: the input is
         never overwritten and the result is always the exact one.
 
@@ -53,25 +56,32 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
 
     def __init__(
         self,
-        n_components: float | None = None,
+        n_components: float | str | None = None,
         *,
         whiten: bool = False,
         copy: bool = True,
         svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.whiten = whiten
         self.copy = copy
         self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
         self.random_state = random_state
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Find the components of rows (n, d) or images (n, h, w)."""
         rows = self._rows(X, reset=True)
         spectrum, scatter = principal_axes(rows, self._wanted())
-        self._check_enough_rows(spectrum.count)
-        self.spectrum_, self.n_samples_ = spectrum, spectrum.count
+        self.spectrum_, self.n_samples_ = self._settled(spectrum), spectrum.count
         self._stream = Stream(None if scatter is None or scatter.is_bulky else scatter)
         return self
 
@@ -138,6 +148,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
     def components_(self) -> Array:
         return self.spectrum_.axes
 
+    @components_.setter
+    def components_(self, axes: Array) -> None:
+        """Code written for scikit-learn often flips the signs of components this way."""
+        if np.shape(axes) != self.components_.shape:
+            raise InputError(f"components_ must keep its shape, {self.components_.shape}.")
+        self.spectrum_ = replace(self.spectrum_, axes=np.asarray(axes, float))
+
     @property
     def mean_(self) -> Array:
         return self.spectrum_.mean
@@ -177,7 +194,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
 
     def _wanted(self) -> float:
         check_choice("svd_solver", self.svd_solver, _SOLVERS)
-        wanted: Any = self.n_features_in_ if self.n_components is None else self.n_components
+        wanted: Any = (
+            self.n_features_in_ if self.n_components in (None, "mle") else self.n_components
+        )
         check_components(wanted)
         if wanted > self.n_features_in_:
             raise InputError(
@@ -185,18 +204,21 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearEstimator):
             )
         return wanted
 
-    def _check_enough_rows(self, count: int) -> None:
+    def _settled(self, spectrum: Spectrum) -> Spectrum:
+        count = spectrum.count
         if count < 2:
             raise InputError("PCA needs at least 2 rows, and has 1 sample.")
+        if isinstance(self.n_components, str):
+            return most_probable_part(spectrum)
         if count < (self.n_components or 0):
             raise InputError(f"n_components={self.n_components} is more than n_samples={count}.")
+        return spectrum
 
     def _scatter(self) -> Any:
         return self._stream.scatter
 
     def _solve(self) -> None:
-        self._check_enough_rows(self.n_samples_)
-        self.spectrum_ = spectrum_of(self._scatter(), self._wanted())[0]
+        self.spectrum_ = self._settled(spectrum_of(self._scatter(), self._wanted())[0])
 
     def _deviations(self) -> Array:
         return np.sqrt(self.explained_variance_) if self.whiten else np.ones(self.n_components_)

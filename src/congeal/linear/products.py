@@ -17,6 +17,8 @@ _TILED_ARCHITECTURES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 _TILE_COLUMNS, _TILE_ROWS = 32, 960
 _TILED_WIDTHS = range(384, 1536)
 _COPIED_ROWS = 64
+# BLAS adds up a product in short stretches, which keeps a long one accurate, but not a plain sum.
+_ROWS_IN_PLACE, _SUMMED_ROWS = 16_384, 1024
 
 
 def sums_and_products(views: Sequence[Any], origin: Array, size: int) -> tuple[Array, Array]:
@@ -29,8 +31,10 @@ def sums_and_products(views: Sequence[Any], origin: Array, size: int) -> tuple[A
     if suits_tiles and views[0].shape[0] >= _TILE_ROWS and _has_tile_kernel():
         return tiled_products(views, origin)
     total, squares = np.zeros(width, double), np.zeros((width, width), double)
+    ones = np.ones(_SUMMED_ROWS, origin.dtype)
     for block in _blocks(views, origin, size):
-        total += np.ones(len(block), block.dtype) @ block
+        for part in chunk_slices(len(block), _SUMMED_ROWS):
+            total += ones[: part.stop - part.start] @ block[part]
         squares += block.conj().T @ block
     return total, squares
 
@@ -70,7 +74,8 @@ def _blocks(views: Sequence[Any], origin: Array, size: int) -> Iterator[Array]:
     first, parts = views[0], chunk_slices(views[0].shape[0], size)
     is_alone = len(views) == 1 and isinstance(first, np.ndarray) and first.dtype == origin.dtype
     if is_alone and min(first.strides) == first.itemsize and not origin.any():
-        yield from (first[part] for part in parts)  # BLAS can multiply these where they lie.
+        # BLAS can multiply these where they lie.
+        yield from (first[part] for part in chunk_slices(len(first), max(size, _ROWS_IN_PLACE)))
         return
     buffer = np.empty((parts[0].stop, len(origin)), origin.dtype)
     for part in parts:
