@@ -31,6 +31,9 @@ SAVED_OTHERWISE = {
     "row names from R": CLEAN.removeprefix("name,"),
     "index from pandas": ",a,b\n0,1.5,2000\n1,-3,4.25\n2,5,6\n3,7,9\n",
     "identifiers": "Sample ID,a,b\n10,1.5,2000\n11,-3,4.25\n17,5,6\n23,7,9\n",
+    "dates with dots": "day,a,b\n1.1.2024,1.5,2000\n2.1.2024,-3,4.25\n3.1.24,5,6\n4.1.24,7,9\n",
+    "dates as serials": "Date,a,b\n45292,1.5,2000\n45293,-3,4.25\n45294,5,6\n45295,7,9\n",
+    "padded with NUL": CLEAN.replace("x,", "x\0,"),
     "typographic minus": CLEAN.replace("-", "−"),
     "code fence": f"```csv\n{CLEAN}```\n",
 }
@@ -56,6 +59,12 @@ def test_a_table_as_people_save_it_gives_the_clean_result(save, form):
 def test_a_summary_row_is_not_taken_for_data(save, foot):
     with pytest.warns(UserWarning, match="line 6 sums up"):
         assert_allclose(read_table(save(CLEAN + foot)).measurements().values, VALUES)
+
+
+def test_a_row_of_units_is_not_taken_for_data(save):
+    with pytest.warns(UserWarning, match="line 2 holds units"):
+        table = read_table(save(CLEAN.replace("x,", ",kg,-\nx,")))
+    assert_allclose(table.measurements().values, VALUES)
 
 
 def test_a_category_called_average_is_data(save):

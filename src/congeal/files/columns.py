@@ -103,7 +103,9 @@ class Table:
         """One column's values, all finite."""
         cells = self.cells[name].to_numpy()
         values = (
-            numbers.parse_column(cells, self._decimal_mark(name)) if cells.dtype == object else cells
+            numbers.parse_column(cells, self._decimal_mark(name))
+            if cells.dtype == object
+            else cells
         )
         self._refuse(name, ~np.isfinite(values))
         return values

@@ -18,7 +18,9 @@ from congeal.images.collection import is_image_file
 
 _SAMPLE_ROWS = 200
 _LARGE_FILE_BYTES = 1 << 19
-_IDENTIFIER = re.compile(r"|unnamed: \d+|#|index|row(names?)?|(.*[ _.])?id|.*(?-i:[a-z]I[Dd])", re.IGNORECASE)
+_IDENTIFIER = re.compile(
+    r"|unnamed: \d+|#|index|row(names?)?|(.*[ _.])?(id|date)|.*(?-i:[a-z]I[Dd])", re.IGNORECASE
+)
 _SUMMARY_LABEL = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 
 
@@ -87,7 +89,16 @@ def _text_table(path: Path, grid: Grid, decimal: str | None, header: bool | None
         for position, name in enumerate(cells)
         if is_quantity(cells[name]) and not _is_identifier(names[position], cells[name])
     ]
+    if header and len(cells) > 2 and _are_units(cells[quantities].iloc[0].tolist()):
+        warnings.warn(f"{path}, line {cells.index[0]} holds units and is left out.", stacklevel=2)
+        cells = cells.iloc[1:]
     return Table(path, cells, quantities, grid.delimiter, decimal)
+
+
+def _are_units(cells: list[str]) -> bool:
+    """Whether a row has words, and never a number, in the columns that hold numbers."""
+    has_words = not all(map(numbers.is_missing, cells))
+    return len(cells) > 1 and has_words and not any(map(numbers.resembles_number, cells))
 
 
 def _plain_table(path: Path, decimal: str | None, header: bool | None) -> Table | None:

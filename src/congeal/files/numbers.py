@@ -22,6 +22,8 @@ _WITH_MARK = {
 # A number with a unit or a bound, such as "12 kg" or "<0.1", or a spreadsheet's error value.
 _NEARLY_A_NUMBER = re.compile(r"[<>~≤≥=]* *[+-]?[\d.,]*\d *[^\d\s]{0,8}|#[A-Z/0]+[!?]?")
 
+_DATE = re.compile(r"\d{1,4}\.\d\d?\.\d{1,4}\.?")
+
 
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty, or one of the usual ways to say that."""
@@ -36,7 +38,7 @@ def is_number(cell: str) -> bool:
 
 def resembles_number(cell: str) -> bool:
     """Whether a cell was evidently meant as a quantity, readable or not."""
-    return is_number(cell) or bool(_NEARLY_A_NUMBER.fullmatch(cell))
+    return is_number(cell) or bool(_NEARLY_A_NUMBER.fullmatch(cell) and not _DATE.fullmatch(cell))
 
 
 def parse_number(cell: str, decimal: str) -> float:

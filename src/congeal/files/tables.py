@@ -80,8 +80,9 @@ def _read_lines(path: Path, max_lines: int | None) -> list[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(islice(file, max_lines))
-        if not any("\0" in line for line in lines[:_SAMPLE_LINES]):
-            return lines
+        # UTF-16 with no byte-order mark decodes as UTF-8, with a NUL beside each letter.
+        if not any(line.count("\0") > len(line) // 3 for line in lines[:2]):
+            return [line.replace("\0", "") for line in lines]
     except UnicodeDecodeError:
         pass
     raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')

@@ -12,16 +12,6 @@ from congeal.errors import InputError
 from congeal.images import to_grey
 from congeal.linear import CCA, PCA, Moments
 
-__all__ = [
-    "canonical_variates",
-    "class_means",
-    "component_scores",
-    "eigenimages",
-    "pixel_covariance",
-    "reconstructions",
-    "spectrum",
-]
-
 _COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 35, 40)
 _MOST_COVARIANCE_PIXELS = 64 * 64
 _MOST_POINTS = 5000

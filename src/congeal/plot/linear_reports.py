@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from congeal.arrays import Array
-from congeal.errors import InputError
 from congeal.files.columns import Measurements
 from congeal.files.output import replacing, write_table
 from congeal.files.stacks import Stack
@@ -16,26 +15,21 @@ from congeal.linear import CCA, PCA
 from congeal.plot import linear
 from congeal.plot.report import Section, write_report
 
-__all__: list[str] = []
-
-_RESULT_FILES = ("scores", "variance", "loadings", "correlations", "weights", "structure")
-_SHOWN_COMPONENTS, _SHOWN_COLUMNS, _PRINTED_ROWS = 8, 40, 10
-
-
-def check_inputs_survive(folder: Path, inputs: Sequence[Path]) -> None:
-    """Refuse an output folder in which a result would replace one of the inputs."""
-    results = [*(f"{name}.csv" for name in _RESULT_FILES), "components.npz"]
-    targets = {(folder / name).resolve() for name in results}
-    for path in inputs:
-        if path.resolve() in targets:
-            raise InputError(f"A result would replace {path}. Choose another folder with -o.")
+PCA_FILES = ("report.html", "scores.csv", "variance.csv", "loadings.csv", "components.npz")
+CCA_FILES = ("report.html", "scores.csv", "correlations.csv", "weights.csv", "structure.csv")
+_SHOWN_COMPONENTS, _SHOWN_COLUMNS, _PRINTED_ROWS = 8, 25, 10
+_TEST_NOTES = {
+    "held_out": "held_out is the correlation to expect on rows that were not fitted.",
+    "p_value": "p_value tests that this pair and all after it are chance, for Gaussian rows.",
+    "permutation_p": "permutation_p tests this pair and all after it by shuffling the rows.",
+}
 
 
 def write_table_pca(folder: Path, pca: PCA, table: Measurements, scales: Array | None) -> str:
     """Write the PCA of a table, whose columns were divided by `scales` if given; sum it up."""
     scores = pca.transform(table.values if scales is None else table.values / scales)
     loadings = _named("column", table.names, "PC", pca.components_.T)
-    shown = Section("Loadings", "Each component's weight on each column.", table=_excerpt(loadings))
+    shown = _excerpt("Loadings", "Each component's weight on each column.", loadings)
     summary = f"{pca.n_samples_:,} rows of {len(table.names):,} columns"
     summary += "." if scales is None else ", standardised."
     summary += _left_out(table.labels)
@@ -83,8 +77,9 @@ def write_cca(folder: Path, cca: CCA, x: Measurements, y: Measurements, tests: p
     scores = _beside(x.labels, _numbered("X", x_variates), _numbered("Y", y_variates))
     write_table(folder / "scores.csv", scores)
     write_table(folder / "correlations.csv", tests)
+    notes = " ".join(note for column, note in _TEST_NOTES.items() if column in tests)
     sections = [
-        Section("Correlations", "A p-value tests that pair and all after it.", table=tests),
+        Section("Correlations", notes, table=tests),
         Section("Variates", figure=linear.canonical_variates(cca, x.values, y.values)),
     ]
     for kind, meaning in (
@@ -98,7 +93,7 @@ def write_cca(folder: Path, cca: CCA, x: Measurements, y: Measurements, tests: p
         joined = pd.concat(views, names=["view", None]).reset_index(level=0)
         write_table(folder / f"{kind}.csv", joined)
         for name, frame in views.items():
-            sections.append(Section(f"{name} {kind}", meaning, table=_excerpt(frame)))
+            sections.append(_excerpt(f"{name} {kind}", meaning, frame))
     summary = f"{cca.n_samples_:,} rows. {_view('X', x, cca.x_rank_)} {_view('Y', y, cca.y_rank_)}"
     if any(cca.ridge_):
         summary += (
@@ -124,6 +119,7 @@ def _finish_pca(
         }
     )
     write_table(folder / "variance.csv", variance)
+    variance[["share", "cumulative"]] = variance[["share", "cumulative"]].map("{:.2%}".format)
     verb = "component explains" if len(shares) == 1 else "components explain"
     summary += f" {len(shares)} {verb} {shares.sum():.1%} of the variance."
     sections = [
@@ -148,12 +144,15 @@ def _beside(*frames: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame.reset_index(drop=True) for frame in frames], axis=1)
 
 
-def _excerpt(frame: pd.DataFrame) -> pd.DataFrame:
+def _excerpt(heading: str, text: str, frame: pd.DataFrame) -> Section:
     """What fits a page: the first components, and the rows that weigh most in the first of them."""
-    heaviest = frame.iloc[:, 1].abs().nlargest(_SHOWN_COLUMNS).index
-    return frame.loc[heaviest if len(frame) > _SHOWN_COLUMNS else frame.index].iloc[
-        :, : 1 + _SHOWN_COMPONENTS
-    ]
+    shown = frame.iloc[:, : 1 + _SHOWN_COMPONENTS]
+    if len(frame) > _SHOWN_COLUMNS:
+        shown = shown.loc[frame.iloc[:, 1].abs().nlargest(_SHOWN_COLUMNS).index]
+        text += f" These {len(shown)} of {len(frame):,} weigh most in {frame.columns[1]}."
+    if shown.shape != frame.shape:
+        text += " The CSV file has the rest."
+    return Section(heading, text, table=shown)
 
 
 def _listed(names: Sequence[Any]) -> str:

@@ -42,11 +42,12 @@ def cca(
     """Find what two tables, or two sets of columns, have in common."""
     from congeal.files.columns import two_views
     from congeal.files.measurements import read_table
+    from congeal.files.output import refuse_overwriting
     from congeal.linear import CCA
     from congeal.plot import linear_reports as reports
 
     paths = [table, second] if second else [table]
-    reports.check_inputs_survive(output, paths)
+    refuse_overwriting([output / name for name in reports.CCA_FILES], paths)
     model = CCA(components, ridge=_ridge(ridge))
     tables = [read_table(path, decimal, header) for path in paths]
     x_view, y_view = two_views(tables, x or (), y or (), ignore or ())
@@ -55,7 +56,7 @@ def cca(
         shuffled = model.permutation_test(x_view.values, y_view.values, permutations)
         tests["permutation_p"] = shuffled.p_value
     summary = reports.write_cca(output, model, x_view, y_view, tests)
-    typer.echo(f"{summary}\nReport: {output / 'report.html'}")
+    typer.echo(f"{summary}\nWrote {output / 'report.html'} and the results beside it.")
 
 
 def _ridge(text: str) -> str | tuple[float, float]:

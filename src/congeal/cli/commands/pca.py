@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from congeal.cli.console import EXIT_SOME_INPUTS_FAILED
+from congeal.cli.console import report_failures
 from congeal.cli.options import OutputFolder
 from congeal.cli.table_options import Decimal, Header, Ignore
 from congeal.errors import InputError
@@ -44,6 +44,7 @@ def pca(
 ) -> None:
     """Find the principal components of a table or of images."""
     from congeal.files.measurements import is_table, read_table
+    from congeal.files.output import refuse_overwriting
     from congeal.files.stacks import read_same_size
     from congeal.images import as_images
     from congeal.linear import PCA
@@ -55,8 +56,8 @@ def pca(
         )
         return PCA(int(wanted) if float(wanted).is_integer() else wanted, whiten=whiten)
 
-    reports.check_inputs_survive(output, inputs)
-    some_failed = False
+    refuse_overwriting([output / name for name in reports.PCA_FILES], inputs)
+    wrote = f"Wrote {output / 'report.html'} and the results beside it."
     is_stack_of_arrays = len(inputs) > 1 and inputs[0].suffix.lower() == ".npy"
     if not is_stack_of_arrays and all(map(is_table, inputs)):
         if len(inputs) > 1 or size:
@@ -66,15 +67,13 @@ def pca(
         fitted = model(*table.values.shape).fit(
             table.values if scales is None else table.values / scales
         )
-        summary = reports.write_table_pca(output, fitted, table, scales)
+        typer.echo(f"{reports.write_table_pca(output, fitted, table, scales)}\n{wrote}")
     else:
         if columns or ignore or standardise:
             raise InputError("--columns, --ignore and --standardise are for tables, not images.")
         images = as_images(inputs)
         stack = read_same_size(images, size)
         fitted = model(len(stack.images), stack.images[0].size).fit(stack.images)
-        summary = reports.write_image_pca(output, fitted, stack, images.names)
-        some_failed = len(stack.images) < len(images)
-    typer.echo(f"{summary}\nReport: {output / 'report.html'}")
-    if some_failed:
-        raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
+        (failed,) = (stack.problems != "").nonzero()
+        with report_failures(images.select(failed).names, stack.problems[failed], len(images)):
+            typer.echo(f"{reports.write_image_pca(output, fitted, stack, images.names)}\n{wrote}")
