@@ -37,4 +37,4 @@ figures = {
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "docs/gallery")
 folder.mkdir(parents=True, exist_ok=True)
 for name, figure in figures.items():
-    figure.savefig(folder / f"operators-{name}.png", dpi=70)
+    figure.savefig(folder / f"operators_{name}.png", dpi=70)

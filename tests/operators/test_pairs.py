@@ -83,6 +83,8 @@ def test_each_generator_teaches_its_property(generate, tolerance):
         left = np.cos(np.outer(np.arange(90), [0.5, 1.1, 1.9])).sum(axis=1) * np.ones((6, 1))
         value, _ = model.measure_image(np.dstack([left, np.roll(left, -2, axis=1)]), smoothing=4)
         assert_allclose(value[:, 25:-25], 2, atol=0.25)
+        with pytest.warns(UserWarning, match="beyond it"):
+            model.measure_image(np.dstack([left, np.roll(left, -3, axis=1)]), smoothing=4)
 
 
 def test_correlations_are_the_cosines_of_the_principal_angles():

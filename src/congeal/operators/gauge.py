@@ -1,5 +1,6 @@
 """Read a property, such as an angle, off the responses of operators that are tuned to it."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from congeal.errors import InputError
 
 _LEVELS = 90
 _HARMONICS = 6
+_MOST_AT_THE_ENDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,20 @@ class Gauge:
         shift = np.divide(after - before, 2 * bend, out=np.zeros(len(rows)), where=has_neighbours)
         value = self.levels[best] + shift * (self.levels[1] - self.levels[0])
         return value if self.period is None else value % self.period, peak
+
+    def check_range(self, readings: Array, scores: Array) -> None:
+        """Warn if the readings pile up at the ends of the range, as those beyond it do."""
+        if self.period is not None:
+            return
+        low, high = self.levels[[0, -1]]
+        at_ends = np.abs(readings - (low + high) / 2) > 0.48 * (high - low)
+        share = at_ends[scores >= np.median(scores)].mean()
+        if share > _MOST_AT_THE_ENDS:
+            warnings.warn(
+                f"{share:.0%} of the clearer readings are at an end of the calibrated range, "
+                f"{low:.2g} to {high:.2g}, so the true values probably lie beyond it.",
+                stacklevel=3,
+            )
 
 
 def _smooth_basis(values: Array, levels: Array, period: float | None) -> Array:

@@ -13,6 +13,7 @@ from congeal.arrays import Array
 from congeal.errors import InputError, check_choice
 from congeal.images import as_image, to_grey
 from congeal.linear import CanonicalPairs, Moments, canonical_pairs
+from congeal.linear.canonical import chance_correlation
 from congeal.linear.estimator import check_count
 from congeal.operators.gauge import Gauge
 from congeal.operators.orientation import pooling_matrix
@@ -181,6 +182,7 @@ class PairOperators(BaseEstimator):
         rows = responses.reshape(len(responses), -1).T
         parts = map_chunks(lambda p: gauge.read(rows[p]), len(rows), _PIXELS_A_CHUNK, self.n_jobs)
         value, strength = np.hstack(parts, dtype=np.float32).reshape(2, *responses.shape[1:])
+        gauge.check_range(value, strength)
         return value, strength
 
     def describe(self, glyphs: Array) -> Array:
@@ -287,9 +289,7 @@ def _check_enough_pairs(count: int, a_rank: int, b_rank: int) -> None:
             f"{count} pairs are too few for this many features: any patches would correlate "
             f"perfectly. {advice}"
         )
-    a_share, b_share = a_rank / count, b_rank / count
-    chance = np.sqrt(a_share * (1 - b_share)) + np.sqrt(b_share * (1 - a_share))
-    if chance > 0.6:
+    if (chance := chance_correlation(count, (a_rank, b_rank))) > 0.6:
         warnings.warn(
             f"With only {count} pairs, unrelated patches would reach a correlation of about "
             f"{chance:.2f}. {advice}",

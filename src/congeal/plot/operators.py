@@ -13,15 +13,6 @@ from congeal.operators.tuning import fourier_response
 if TYPE_CHECKING:
     from congeal.operators.pairs import PairOperators
 
-__all__ = [
-    "fourier_responses",
-    "operator_correlations",
-    "operator_filters",
-    "operator_responses",
-    "property_map",
-    "quadrature_spectra",
-]
-
 _SHOWN = 8
 _FREQUENCIES = (-np.pi, np.pi, np.pi, -np.pi)
 

@@ -53,10 +53,11 @@ def operators(
     import numpy as np
 
     from congeal.files.model import save
-    from congeal.files.output import replacing
+    from congeal.files.output import refuse_overwriting, replacing
     from congeal.operators.pairs import PairOperators
     from congeal.plot.operators_report import write_operators_report
 
+    refuse_overwriting([output / "responses.npz", output / "report.html"], apply or ())
     image = _read_channels(apply) if apply else None
     model, fresh = PairOperators(features, components, ridge, jobs), None
     problems: list[str] = []
@@ -82,7 +83,7 @@ def operators(
         typer.echo(f"Warning: {problem}", err=True)
     if fresh is not None:
         typer.echo(f"Correlations on fresh pairs: {' '.join(f'{c:.3f}' for c in fresh[:8])}")
-    typer.echo(f"Wrote {output / 'report.html'}")
+    typer.echo(f"Wrote {output / 'report.html'} and the results beside it.")
     if problems:
         raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
 
