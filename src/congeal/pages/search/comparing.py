@@ -1,6 +1,7 @@
 """Score a fitted pose by the ink that is missing, and the extra ink that no line explains."""
 
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,14 @@ from congeal.pages.search.tracing import share_on_lines, trace_lines
 _INK = 0.3
 _SLACK = 0.25  # A difference of tone up to this is put down to blur, noise or resampling.
 _IF_CROSSING, _IF_LEAVING = 0.004, 0.025  # What ink inside a symbol counts for, if it is on a line.
+_MOST_ON_LINES = 0.8  # Beyond this share, lines that merely cross happen to outline the symbol.
+
+
+class Verdict(NamedTuple):
+    """The ink that is missing or extra, and that is hidden by lines, as shares of a symbol's."""
+
+    mismatch: float
+    hidden: float
 
 
 class Comparer:
@@ -37,48 +46,56 @@ class Comparer:
         blurred = [ink, *(each / each.max() for each in softer)]
         self.variants = [(each, _evened(each)) for each in blurred]
         self.near = _grown(self.solid, 2) > 0
-        signatures = np.array([each[self.near] - each[self.near].mean() for each in blurred])
-        self.signatures = signatures / np.linalg.norm(signatures, axis=1, keepdims=True)
+        self.profiles = np.array([evened[self.near] for _, evened in self.variants])
 
-    def mismatch(self, grey: Array, pose: Array, fit: Array, limit: float) -> float:
-        """Missing and extra ink as a share of the symbol's. Beyond `limit` it is a lower bound."""
-        x, y, a, b = pose
+    def compare(self, grey: Array, pose: Array, fit: Array, limit: float) -> Verdict | None:
+        """Judge one fitted pose. None if its mismatch is over `limit`."""
         _, paper, sign, bolder = fit
-        ink, radius = self.symbol.ink, self.symbol.radius
-        half = len(ink) // 2
-        to_page = np.array([[a, -b, x - half * (a - b)], [b, a, y - half * (a + b)]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        patch = cv2.warpAffine(grey, to_page, ink.shape, None, flags, cv2.BORDER_REPLICATE)
-        seen = (patch.astype(np.float32) - np.float32(paper)) * np.float32(sign)
-        ink, evened = self.variants[(self.signatures @ seen[self.near]).argmax()]
-        play = max(0.6, radius / 32)
-        depth = np.median(_grown(seen, play)[self.crest] / ink[self.crest])
-        if depth <= 0:
-            return np.inf
-        raw, seen = seen, _evened(seen / depth)
+        raw = (self._patch(grey, pose) - np.float32(paper)) * np.float32(sign)
+        play = max(0.6, self.symbol.radius / 32)
+        peaks = _grown(raw, play)[self.crest]
+        if (depth := np.median(peaks)) <= 0:
+            return None
+        # Absolute differences, so that a blot or a crossing line does not pass for blur.
+        gaps = np.abs(self.profiles - _evened(raw / depth)[self.near]).sum(axis=1)
+        ink, evened = self.variants[gaps.argmin()]
+        seen = _evened(raw / np.median(peaks / ink[self.crest]))
         missing = _excess(evened, _grown(seen, play + max(0, -bolder))).sum() / self.amount
         if missing > limit:
-            return float(missing)
+            return None
 
         extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder)))
         extra[~(self.inside | self.margin)] = 0
-        crossing, leaving = np.zeros((2, *ink.shape), np.float32)
-        trace_lines(
-            seen, extra, self.inside, radius, 2 * limit * self.amount + 9, crossing, leaving
-        )
+        unexplained, lines = self._explain_by_lines(extra, seen, limit)
+        mismatch = missing + unexplained / self.amount
+        # Within the slack, plain correlation still ranks look-alikes that compete.
+        clear = self.near & (lines == 0)
+        if mismatch <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
+            mismatch += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
+        if mismatch > limit or share_on_lines(seen, self.symbol.edges) > _MOST_ON_LINES:
+            return None
+        return Verdict(float(mismatch), float(np.mean((lines > seen - _SLACK)[self.crest])))
+
+    def _patch(self, grey: Array, pose: Array) -> Array:
+        """The page at a pose, in the symbol's own frame."""
+        x, y, a, b = pose
+        shape = self.symbol.ink.shape
+        half = shape[0] // 2
+        to_page = np.array([[a, -b, x - half * (a - b)], [b, a, y - half * (a + b)]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        patch = cv2.warpAffine(grey, to_page, shape, None, flags, cv2.BORDER_REPLICATE)
+        return patch.astype(np.float32)
+
+    def _explain_by_lines(self, extra: Array, seen: Array, limit: float) -> tuple[float, Array]:
+        """How much of the `extra` ink still counts against the symbol, and the lines found."""
+        crossing, leaving = np.zeros((2, *seen.shape), np.float32)
+        budget = 2 * limit * self.amount + 9
+        trace_lines(seen, extra, self.inside, self.symbol.radius, budget, crossing, leaving)
         crossing, lines = _grown(crossing, 0.6), _grown(np.maximum(crossing, leaving), 0.6)
         uncrossed = np.minimum(extra, _excess(seen, crossing))
         own = np.minimum(extra, _excess(seen, lines))
         doubt = (_IF_LEAVING * uncrossed + _IF_CROSSING * extra)[self.inside].sum()
-        total = missing + (self._own_extra(own, seen, lines > 0.5) + doubt) / self.amount
-        # Within the slack, plain correlation still ranks look-alikes that compete.
-        clear = self.near & (lines == 0)
-        if total <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
-            total += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
-        # Lines that merely cross may happen to outline the symbol.
-        if total <= limit and share_on_lines(seen, self.symbol.edges) > 0.8:
-            return np.inf
-        return float(total)
+        return self._own_extra(own, seen, lines > 0.5) + doubt, lines
 
     def _own_extra(self, extra: Array, seen: Array, passing: Array) -> float:
         """Ink in the margin belongs to a neighbour, unless it is attached or goes all round."""

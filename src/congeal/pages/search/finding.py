@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.pages.paper import grey_bytes, noise_level, rough_ink
-from congeal.pages.search.comparing import Comparer
+from congeal.pages.search.comparing import Comparer, Verdict
 from congeal.pages.search.fitting import fit_poses
 from congeal.pages.search.hits import Hits, Match, as_hits
 from congeal.pages.search.scanning import cell_size, direction_planes, scan
@@ -142,9 +142,8 @@ class Finder:
             fits = np.empty((len(poses), 4))
             fit_poses(grey, symbol.edges, symbol.radius, cell, contrast / 2, poses, fits)
             for k in _worth_comparing(poses, fits, search, self._rotate, self._limit):
-                mismatch = search.comparer.mismatch(grey, poses[k], fits[k], self._limit)
-                if mismatch <= self._limit:
-                    matches.append(_match(search, poses[k], mismatch))
+                if verdict := search.comparer.compare(grey, poses[k], fits[k], self._limit):
+                    matches.append(_match(search, poses[k], verdict))
         return matches
 
 
@@ -200,10 +199,10 @@ def _worth_comparing(
     return np.delete(kept, KDTree(rim).query_pairs(1.0, output_type="ndarray")[:, 1])
 
 
-def _match(search: _Search, pose: Array, mismatch: float) -> Match:
+def _match(search: _Search, pose: Array, verdict: Verdict) -> Match:
     x, y, a, b = pose * search.shrink
     to_page = np.array([[a, -b, x], [b, a, y], [0, 0, 1]])
     to_page[:2, 2] += (search.shrink - 1) / 2
     matrix = to_page @ search.symbol.from_example
     hull = (search.symbol.hull @ to_page[:2, :2].T + to_page[:2, 2]).astype(np.float32)
-    return Match(search.example, mismatch, matrix, hull)
+    return Match(search.example, *verdict, matrix, hull)

@@ -60,19 +60,22 @@ class Match:
 
     example: int
     mismatch: float
+    hidden: float
     matrix: Array
     hull: Array
 
     @property
     def rank(self) -> float:
-        """Lower wins. Among equal fits that is the one that covers more, then the plainest pose."""
+        """Lower wins.
+
+        Among equal fits, that is the one which borrows the fewest strokes from lines on the page,
+        then the one that covers more, then the plainest pose.
+        """
         cover = cv2.contourArea(self.hull) + cv2.arcLength(self.hull, True)
-        growth, angle = (
-            np.linalg.det(self.matrix),
-            np.arctan2(-self.matrix[0, 1], self.matrix[1, 1]),
-        )
+        growth = np.linalg.det(self.matrix)
+        angle = np.arctan2(-self.matrix[0, 1], self.matrix[1, 1])
         oddness = 0.02 * abs(np.log(abs(growth))) + 0.001 * (abs(angle) + 4 * (growth < 0))
-        return self.mismatch - 0.02 * np.log(cover) + oddness
+        return self.mismatch + 0.06 * self.hidden - 0.02 * np.log(cover) + oddness
 
 
 def as_hits(matches: list[Match], labels: Array, shape: tuple[int, ...]) -> Hits:

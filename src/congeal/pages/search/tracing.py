@@ -11,6 +11,7 @@ from congeal.jit import inlined, kernel
 
 _LINE_INK = 0.24
 _ENOUGH = 0.2  # A line explains a pixel that is no more than this much deeper.
+_NICK = 2  # A straight path slips off the steps of a one-pixel line for this many pixels.
 _MOST_BEND = 0.4  # Radians over one radius of the symbol.
 
 
@@ -121,7 +122,7 @@ def _trace_leaving(
                 if extra[y, x] > 0 and max(crossing[y, x], leaving[y, x]) < seen[y, x] - _ENOUGH:
                     distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
                     u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
-                    tone = _march(seen, x, y, u, v, 0.0, 0)
+                    tone = _march(seen, x, y, u, v, 0.0, _NICK)
                     if tone > leaving[y, x]:
                         _paint(leaving, x, y, u, v, 0.0, tone)
 
@@ -146,9 +147,9 @@ def _trace_solid(
         distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
         u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
         bearings[k, 0], bearings[k, 1], bearings[k, 2] = u, v, distance
-        if _march(seen, x, y, u, v, 0.0, 0) > 0:
+        if _march(seen, x, y, u, v, 0.0, _NICK) > 0:
             has_way_out = True
-            if _cross(seen, x, y, u, v, 0.0, 0, crossing) >= wanted:
+            if _cross(seen, x, y, u, v, 0.0, _NICK, crossing) >= wanted:
                 return True
     stride = 1 + len(exits) // 60
     for k in range(0, len(exits), stride):
@@ -163,7 +164,7 @@ def _trace_solid(
                 sin = bend * (distance - 1) / 2
                 cos = np.sqrt(max(0.0, 1 - sin * sin))
                 along, down = u * cos + v * sin, v * cos - u * sin
-                if _cross(seen, x, y, along, down, bend, 0, crossing) >= wanted:
+                if _cross(seen, x, y, along, down, bend, _NICK, crossing) >= wanted:
                     return True
     return has_way_out
 
