@@ -3,7 +3,17 @@
 import argparse
 from importlib import import_module
 
-SUITES = ("recognition", "linear", "alignment", "operators", "stereo", "pages", "scale", "speed")
+SUITES = (
+    "recognition",
+    "linear",
+    "alignment",
+    "operators",
+    "stereo",
+    "pages",
+    "discovery",
+    "scale",
+    "speed",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

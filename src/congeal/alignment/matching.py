@@ -75,16 +75,12 @@ class GlyphMatcher:
             inverses.reshape(count, levels, COEFFICIENTS, COEFFICIENTS),
         )
 
-    def align(
-        self, sources: Prepared, targets: Prepared, pairs: Array, start: Array | None = None
-    ) -> Alignment:
-        """Align `sources[i]` to `targets[j]` for each row (i, j) of `pairs`, from a `start` warp."""
+    def align(self, sources: Prepared, targets: Prepared, pairs: Array) -> Alignment:
+        """Align `sources[i]` to `targets[j]` for each row (i, j) of `pairs`."""
         pairs = np.ascontiguousarray(pairs, np.int64)
         if ((pairs < 0) | (pairs >= (len(sources.maps), len(targets.maps)))).any():
             raise IndexError("A pair names a glyph that is not there.")
         warps = np.zeros((len(pairs), COEFFICIENTS), np.float32)
-        if start is not None:
-            warps[:] = start
         style = np.empty(len(pairs), np.float32)
         kernels.align_pairs(
             sources.maps,

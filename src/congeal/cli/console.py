@@ -23,6 +23,7 @@ def with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
+                warnings.filterwarnings("ignore", "Image size")  # Pillow's limit is below ours.
                 return command(**arguments)
         except (InputError, MissingExtraError) as error:
             message = str(error)

@@ -69,11 +69,20 @@ def label_of(name: str) -> str:
     return _ESCAPE.sub(lambda code: unquote(code[0]), name.removesuffix("%00"))
 
 
+def is_placeholder(label: str) -> bool:
+    """Whether a label is one that `discover` gave to a group, which nobody has named yet."""
+    return re.fullmatch("group-[0-9]{3,}b*", label) is not None
+
+
 def _from_folder(folder: Path) -> tuple[ImageSet, list[str]]:
+    """Once some groups have been named, the unnamed ones are not classes."""
+    entries = [
+        entry
+        for entry in sorted(folder.iterdir(), key=natural_order)
+        if not is_litter(entry.name) and (entry.is_dir() or is_image_file(entry))
+    ]
     sources, labels = [], []
-    for entry in sorted(folder.iterdir(), key=natural_order):
-        if is_litter(entry.name) or not (entry.is_dir() or is_image_file(entry)):
-            continue
+    for entry in [entry for entry in entries if not is_placeholder(entry.name)] or entries:
         images = as_images(entry)
         sources += images.sources
         name = entry.name if entry.is_dir() else entry.stem

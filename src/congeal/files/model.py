@@ -50,7 +50,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _decode(_read_header(archive)["model"], archive)
+                header = _read_header(archive)
+                if "class" not in header["model"]:
+                    raise ValueError("it holds no estimator")
+                return _decode(header["model"], _Arrays(archive))
         except InputError as error:
             raise InputError(f"Cannot load {path}: {error}") from None
         except Exception as error:  # Damage can surface in zipfile, json, NumPy or a constructor.
@@ -112,33 +115,41 @@ def _encode_object(value: Any, arrays: list[Array]) -> dict[str, Any]:
     )
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+class _Arrays:
+    """An archive's arrays. Each is read once at most, so the size limit bounds the memory."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._unread = set(archive.namelist())
+
+    def take(self, index: int) -> Array:
+        self._unread.remove(f"{index}.npy")
+        with self._archive.open(f"{index}.npy") as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # Reaching the end is also what makes zipfile verify the checksum.
+                raise ValueError("an array is longer than its header says")
+        return array
+
+
+def _decode(value: Any, arrays: _Arrays) -> Any:
     match value:
         case list():
-            return [_decode(item, archive) for item in value]
+            return [_decode(item, arrays) for item in value]
         case {"array": int(index)}:
-            return _read_array(archive, index)
+            return arrays.take(index)
         case {"scalar": int(index)}:
-            return _read_array(archive, index)[()]
+            return arrays.take(index)[()]
         case {"objects": list(items), "shape": list(shape)}:
-            return np.fromiter(_decode(items, archive), object, len(items)).reshape(shape)
+            return np.fromiter(_decode(items, arrays), object, len(items)).reshape(shape)
         case {"tuple": list(items)}:
-            return tuple(_decode(items, archive))
+            return tuple(_decode(items, arrays))
         case {"dict": dict(items)}:
-            return {key: _decode(item, archive) for key, item in items.items()}
+            return {key: _decode(item, arrays) for key, item in items.items()}
         case {"class": str(name), "state": state}:
-            return _build(name, _decode(state, archive))
+            return _build(name, _decode(state, arrays))
         case dict():
             raise ValueError("its header has an entry of an unknown kind")
     return value
-
-
-def _read_array(archive: zipfile.ZipFile, index: int) -> Array:
-    with archive.open(f"{index}.npy") as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
-        if member.read(1):  # Reaching the end is also what makes zipfile verify the checksum.
-            raise ValueError("an array is longer than its header says")
-    return array
 
 
 def _build(name: str, state: dict[str, Any]) -> Any:

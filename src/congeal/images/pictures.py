@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from congeal.arrays import Array
 from congeal.errors import InputError
-from congeal.images.pixels import check_size, without_alpha
+from congeal.images.pixels import MAX_PIXELS, check_size, without_alpha
 
 MAX_PAGES = 1_000_000
 TIFF_SUFFIXES = {".tif", ".tiff"}
@@ -26,11 +26,13 @@ def read_picture(path: Path, page: int = 0) -> Array:
         picture = Image.open(path, formats=_FORMATS)
     except Image.UnidentifiedImageError:
         raise InputError("not a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"the image is too large; the limit is {MAX_PIXELS:,} pixels") from None
     with picture:
         if page:
             picture.seek(page)
         check_size(picture.height, picture.width)
-        if picture.format == "PNG" and picture.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
+        if picture.format == "PNG" and picture.mode != "I;16" and ";16" in str(picture.tile):
             return _read_deep_colour_png(path)
         return picture_pixels(picture)
 

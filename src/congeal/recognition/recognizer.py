@@ -148,7 +148,9 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return explain(self._engine, self._images([image if is_flat else as_image(image)]))
 
     def _settings(self) -> Settings:
-        return Settings.of(self.motion, self.features, self.prior, self.style, self.rotate, self.mirror)
+        return Settings.of(
+            self.motion, self.features, self.prior, self.style, self.rotate, self.mirror
+        )
 
     def _use(self, engine: Engine) -> Self:
         self._engine, self.examples_, self.classes_ = engine, engine.examples, engine.classes
@@ -157,8 +159,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     def _images(self, X: Any, reset: bool = False) -> ImageSet:
         if not reset:
             check_is_fitted(self)
-        is_list_of_rows = isinstance(X, list) and len(X) > 0 and np.ndim(X[0]) == 1
-        if self.image_shape is not None and (is_list_of_rows or getattr(X, "ndim", 0) in (1, 2)):
+        if self.image_shape is not None and _is_table(X):
             X = validate_data(self, X, reset=reset)
         return as_images(X, self.image_shape)
 
@@ -197,6 +198,13 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On rows of numbers that are not glyphs.
         return tags
+
+
+def _is_table(X: Any) -> bool:
+    """Whether `X` is rows of numbers, which scikit-learn checks, rather than images or paths."""
+    if isinstance(X, list):
+        return len(X) > 0 and np.ndim(X[0]) == 1
+    return hasattr(X, "__array__") and np.asarray(X).ndim < 3
 
 
 def _on_one_thread(model: Recognizer, method: str, block: Array) -> Array:

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.jit import inlined, kernel
+from congeal.jit import inlined
 from congeal.stereo import lanes
-from congeal.stereo.lanes import LANES, distance, load, minimum, store
+from congeal.stereo.lanes import LANES, distance, lanes_kernel, load, minimum, store
 
 MAX_COST = 4000  # Above any real cost: it bars the lanes that pad the depth.
 # Each difference is cut at a limit, in levels of 0..1023, and then weighted.
@@ -47,7 +47,7 @@ def describe(colour: Array, mirrored: bool, margin: int) -> Array:
     return features
 
 
-@kernel
+@lanes_kernel
 def _describe_texture(
     grey: Array, neighbours: Array, step: int, width: int, margin: int, features: Array
 ) -> None:
@@ -103,7 +103,7 @@ def aggregated_costs(
     _aggregate(own, other, shares, lowest, count, volume)
 
 
-@kernel
+@lanes_kernel
 def _support_shares(steps: Array, reach: Array, mass: Array, shares: Array) -> None:
     """For the passes right, left, down and up: the share of each mean that the last one gives."""
     height, width = mass.shape
@@ -141,7 +141,7 @@ def _blend(volume: Array, here: int, there: int, share: int) -> None:
     store(volume, here, cost + lanes.high_product(gap + gap, share))
 
 
-@kernel
+@lanes_kernel
 def _aggregate(
     own: Array,
     other: Array,

@@ -5,9 +5,8 @@ import numpy as np
 from scipy import ndimage
 
 from congeal.arrays import Array
-from congeal.jit import kernel
 from congeal.stereo import lanes
-from congeal.stereo.lanes import LANES, load, store
+from congeal.stereo.lanes import LANES, lanes_kernel, load, store
 
 AGREEMENT = 0.75  # Pixels by which the two views' maps may differ.
 LEAST_LEAD = 0.05  # A share of the nearest rival's cost.
@@ -29,7 +28,7 @@ _VOTE_ROWS = np.array([-11, -8, -5, -3, -1, 0, 1, 3, 5, 8, 11])
 _RIM = LANES // 2
 
 
-@kernel
+@lanes_kernel
 def cross_check(left: Array, right: Array, valid: Array) -> None:
     """Clear `valid` where the right view's own match does not lead back."""
     height, width = left.shape
@@ -59,7 +58,7 @@ def filled(disparity: Array, valid: Array, right: Array, steps: Array) -> Array:
     return along_rows
 
 
-@kernel
+@lanes_kernel
 def _fill_rows(disparity: Array, valid: Array) -> None:
     """Give each hole the farther of its two ends, since it is the background that gets hidden."""
     height, width = disparity.shape
@@ -80,7 +79,7 @@ def _fill_rows(disparity: Array, valid: Array) -> None:
             start = x + 1
 
 
-@kernel
+@lanes_kernel
 def _spread_by_colour(
     disparity: Array, valid: Array, right: Array, steps: Array, distance: Array
 ) -> None:
@@ -142,7 +141,7 @@ def voted(disparity: Array, valid: Array, colour: Array) -> Array:
     return result
 
 
-@kernel
+@lanes_kernel
 def _vote(
     planes: Array,
     nearness: Array,

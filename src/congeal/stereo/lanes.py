@@ -4,12 +4,12 @@ Stereo's inner loops run over a few dozen disparities: too short for the loop ve
 Numba widens narrow integers to 64 bits. These operations are plain LLVM vector code, so they
 become AVX-512, AVX2, SSE or NEON as the processor allows. `+ - ^ & | * >>` work lane by lane and
 wrap around, and an integer stands for a vector wherever one is expected.
-
-Like `congeal.jit`, this file is compiled into its callers: delete their `*.nbi` after editing it.
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from congeal.arrays import Array
+from congeal.jit import Function, kernel
 
 LANES = 32
 LARGEST = 32767
@@ -37,6 +38,16 @@ class _LanesModel(models.PrimitiveModel):
 
 
 _lanes = _LanesType("int16x32")
+
+
+def lanes_kernel(function: Function) -> Function:
+    """A `kernel` that uses these operations.
+
+    Numba files its cache by a function's name and watches only that function's file. So the name
+    gets this file's checksum, and an edit here can leave no stale code.
+    """
+    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):08x}"
+    return kernel(function)
 
 
 def whole_vectors(count: int) -> int:

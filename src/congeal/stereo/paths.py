@@ -3,9 +3,9 @@
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.jit import inlined, kernel
+from congeal.jit import inlined
 from congeal.stereo import lanes
-from congeal.stereo.lanes import LANES, load, minimum, store
+from congeal.stereo.lanes import LANES, lanes_kernel, load, minimum, store
 
 # The price of a change of one pixel, and of a larger one, in the units of the cost volume.
 ROW_STEP, COLUMN_STEP, JUMP = 520, 400, 2000
@@ -54,7 +54,7 @@ def _advance(
     return lanes.smallest(least)
 
 
-@kernel
+@lanes_kernel
 def _follow_paths(
     volume: Array,
     steps: Array,

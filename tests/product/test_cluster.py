@@ -1,0 +1,96 @@
+"""The recogniser and the commands on worker processes, one of which dies."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from congeal import Recognizer
+from congeal.cluster import connected_to
+from congeal.images import ImageSet
+from congeal.sample import load_digits
+from tests.glyphs import save
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+DIGITS, TRUTH = load_digits()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as workers:
+        yield workers
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Recognizer().fit(DIGITS[:20], TRUTH[:20])
+
+
+def test_predict_takes_any_chunking_and_unknown_row_counts(cluster, model):
+    lazy = da.from_array(DIGITS[:300], ((1, 199, 100), 14, 28))
+    kept = lazy[da.from_array(np.arange(300) % 3 > 0, lazy.chunks[:1])]
+    with distributed.Client(cluster):
+        labels, chances = da.compute(model.predict(kept), model.predict_proba(lazy))
+    assert_array_equal(labels, model.predict(DIGITS[:300][np.arange(300) % 3 > 0]))
+    assert_allclose(chances, model.predict_proba(DIGITS[:300]), atol=1e-3)
+
+
+def test_label_gives_the_same_file_with_a_scheduler(cluster, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for number in range(300):
+        save(DIGITS[number], tmp_path / "scans" / f"{number}.png")
+    (tmp_path / "scans" / "bad.png").write_text("no picture")
+    np.savez("examples.npz", images=DIGITS[-20:], labels=TRUTH[-20:])
+    cli("label", "examples.npz", "scans", "-o", "here")
+    with distributed.Client(cluster) as client, distributed.get_task_stream(client) as tasks:
+        cli(
+            "label",
+            "examples.npz",
+            "scans",
+            "-o",
+            "there",
+            "--scheduler",
+            cluster.scheduler_address,
+        )
+    assert len(tasks.data) >= 3
+    here, there = ((tmp_path / folder / "labels.csv").read_text() for folder in ("here", "there"))
+    assert here == there
+
+
+def test_a_worker_may_die_in_the_middle(cluster, model, tmp_path):
+    died, digits = tmp_path / "died", DIGITS[:500]
+
+    class Deadly:
+        name = "deadly"
+
+        def __len__(self):
+            return len(digits)
+
+        def read(self, positions):
+            if 300 in positions and not died.exists():
+                died.touch()
+                os._exit(1)
+            return digits[positions]
+
+    with connected_to(cluster.scheduler_address):
+        result = model.label(ImageSet.from_sources([Deadly()]))
+    assert died.exists()
+    assert_array_equal(result.confidence, model.label(digits).confidence)
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    np.savez(tmp_path / "few.npz", images=DIGITS[:3], labels=TRUTH[:3])
+    code = "import sys; sys.modules['distributed'] = None; from congeal.cli import main; main()"
+    arguments = ["label", "few.npz", "few.npz", "--scheduler", "unused"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: This needs the 'dask' extra")
