@@ -71,6 +71,18 @@ def test_copies_of_one_image_and_a_single_class(count):
     assert result.status.tolist() == ["accepted"] * count
 
 
+def test_copies_change_neither_labels_nor_confidence(model):
+    once = model.label(DIGITS[:300])
+    often = model.label(np.concatenate([np.roll(DIGITS[:300], k % 2, 2) for k in range(12)]))
+    assert np.mean(often.label == np.tile(once.label, 12)) > 0.985
+    assert often.confidence.mean() == pytest.approx(once.confidence.mean(), abs=0.02)
+
+
+def test_a_sample_of_a_large_collection_carries_the_rest(model, monkeypatch):
+    monkeypatch.setattr(graph, "MOST_HUBS", 600)
+    assert np.mean(model.label(DIGITS).label == TRUTH) > 0.97
+
+
 def test_the_threads_do_not_matter(model):
     one, three = (model.set_params(n_jobs=n_jobs).label(DIGITS[:500]) for n_jobs in (1, 3))
     assert_array_equal(one.confidence, three.confidence)
@@ -91,7 +103,7 @@ def test_diffusion_solves_its_linear_system():
     weights = (rng.random((60, 60)) * (rng.random((60, 60)) < 0.1)).astype(np.float32)
     weights += weights.T
     mass = rng.random((60, 3), np.float32)
-    walk = Walk(sparse.csr_array(weights), np.tile(np.arange(3, dtype=np.int32), (60, 1)), 1)
+    walk = Walk(sparse.csr_array(weights), np.tile(np.arange(3, dtype=np.int32), (60, 1)), 60, 1)
     system = np.eye(60) + 20 * (np.eye(60) - weights / walk.degree)
     assert_allclose(
         walk.diffuse(mass, 20), np.linalg.solve(system @ system, mass / walk.degree), rtol=0.01

@@ -52,7 +52,7 @@ class ImageSet:
         return replace(self, origin=self.origin[which], placement=placement)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        """Pickle only what these images need: the full paths of picture files, and rows of arrays."""
+        """Pickle only what these images need: full paths of files, and rows of arrays."""
         used, number = np.unique(self.origin[:, 0], return_inverse=True)
         sources, position = [self.sources[index] for index in used], self.origin[:, 1].copy()
         for index, source in enumerate(sources):

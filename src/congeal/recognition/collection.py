@@ -76,7 +76,8 @@ class Collection:
         self._candidates = candidates[self.inked]
         self._classes, self._example_counts = classes, example_counts
         self._calibration, self._n_jobs = calibration, n_jobs
-        self.graph = NeighbourGraph(self.points, n_jobs) if len(self.inked) else None
+        guesses = self._candidates.classes[:, 0]
+        self.graph = NeighbourGraph(self.points, guesses, n_jobs) if len(self.inked) else None
         if self.graph:
             self._seeds = (*self.graph.nearest(example_points), example_classes)
 
@@ -135,7 +136,7 @@ class Collection:
             numbers = self._example_counts.sum() + usable
             found = self._with_answers(nodes, given, numbers, placement)
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
-        walk = Walk(self.graph.weights, found.classes, self._n_jobs)
+        walk = Walk(self.graph.weights, found.classes, len(self.graph.hubs), self._n_jobs)
         own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
         pull = _PULL * np.exp(
             -SHARPNESS * found.costs / (self.graph.radius[:, None] + np.float32(1e-5))

@@ -13,7 +13,10 @@ from congeal.parallel import map_chunks
 NEIGHBOURS = 10
 DIMENSIONS = 128
 EXACT_UP_TO = 20_000
+MOST_HUBS = 100_000
+COPY_DISTANCE = 0.02  # Squared. Two scans of one glyph are nearer; two hands seldom are.
 SHARPNESS = 4.0
+_COPIES_BORNE = 0.12  # Fewer are not worth another search.
 _CELL_SIZE = 256
 _CELLS_SEARCHED = 10
 
@@ -42,34 +45,55 @@ class Projection:
 
 
 class NeighbourGraph:
-    """A symmetric graph of nearest neighbours over (n, d) float32 points.
+    """A graph of nearest neighbours over (n, d) float32 points.
+
+    Only hubs serve as neighbours: one of each set of near copies, and a sample of a very large
+    collection. Copies add no knowledge, and would be each other's only neighbours. Points whose
+    `guesses` differ, as o and O do by size alone, are never copies.
 
     Attributes
     ----------
-    weights : (n, n) sparse. Each point gives its k nearest the weight exp(-4 d^2 / d_k^2).
+    hubs : (m,). Those points, in order. Among them the graph is symmetric.
+    weights : (n, n) sparse. Each point gives its k nearest hubs the weight exp(-4 d^2 / d_k^2).
     radius : (n,). The squared distance d_k^2.
     """
 
-    def __init__(self, points: Array, n_jobs: int | None = None) -> None:
+    def __init__(self, points: Array, guesses: Array, n_jobs: int | None = None) -> None:
         count = len(points)
         self._n_jobs = n_jobs
-        self._index, order = _build_index(points, n_jobs)
-        distances, nearest = _search(self._index, points, order, NEIGHBOURS + 1, n_jobs)
+        self.hubs = np.sort(np.random.default_rng(0).permutation(count)[:MOST_HUBS])
+        distances, nearest = self._thin(points, guesses)
+        if len(self.hubs) < count:
+            distances, nearest = self.nearest(points, NEIGHBOURS + 1)
         self.radius = distances[:, -1].copy()
         weights = edge_weights(distances) * (nearest != np.arange(count)[:, None])
         starts = np.arange(count + 1, dtype=np.int32) * nearest.shape[1]
         directed = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (count, count))
-        self.weights = (directed + directed.T).tocsr()
+        is_hub = sparse.diags_array(np.bincount(self.hubs, minlength=count).astype(np.float32))
+        self.weights = (directed + (is_hub @ directed).T).tocsr()
 
-    def nearest(self, points: Array) -> tuple[Array, Array]:
-        """The squared distances to other points' nearest nodes, rising, and those nodes."""
-        return _search(self._index, points, np.arange(len(points)), NEIGHBOURS, self._n_jobs)
+    def nearest(self, points: Array, count: int = NEIGHBOURS) -> tuple[Array, Array]:
+        """The squared distances to any points' nearest hubs, rising, and those hubs."""
+        distances, nearest = _search(self._index, points, count, self._n_jobs)
+        return distances, self.hubs.astype(np.int32)[nearest]
+
+    def _thin(self, points: Array, guesses: Array) -> tuple[Array, Array]:
+        """Drop hubs that copy an earlier one, until few do. Returns the last hubs' neighbours."""
+        while True:
+            chosen, guessed = points[self.hubs], guesses[self.hubs]
+            self._index = _build_index(chosen, self._n_jobs)
+            distances, nearest = _search(self._index, chosen, NEIGHBOURS + 1, self._n_jobs)
+            is_earlier = nearest < np.arange(len(chosen))[:, None]
+            is_same = (distances < COPY_DISTANCE) & (guessed[nearest] == guessed[:, None])
+            is_copy = (is_earlier & is_same).any(axis=1)
+            if is_copy.mean() <= _COPIES_BORNE:
+                return distances, nearest
+            self.hubs = self.hubs[~is_copy]
 
 
 def neighbours(points: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
     """Squared distances to each point's nearest, itself included, and those points, (n, k + 1)."""
-    index, order = _build_index(points, n_jobs)
-    return _search(index, points, order, NEIGHBOURS + 1, n_jobs)
+    return _search(_build_index(points, n_jobs), points, NEIGHBOURS + 1, n_jobs)
 
 
 def edge_weights(distances: Array) -> Array:
@@ -85,33 +109,38 @@ def _faiss() -> Any:
     return faiss
 
 
-def _build_index(points: Array, n_jobs: int | None) -> tuple[Any, Array]:
-    """An index of the points, and an order in which searching them stays in the cache."""
+def _build_index(points: Array, n_jobs: int | None) -> Any:
     faiss = _faiss()
     count, width = points.shape
-    flat = faiss.IndexFlatL2(width)
-    if count <= EXACT_UP_TO:
-        flat.add(points)
-        return flat, np.arange(count)
-    # Cells of a fixed size keep the work for each point level as the collection grows.
-    index = faiss.IndexIVFFlat(flat, width, count // _CELL_SIZE)
-    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 4, 1, 16
-    index.nprobe = _CELLS_SEARCHED
-    index.train(points)
+    index = faiss.IndexFlatL2(width)
+    if count > EXACT_UP_TO:
+        # Cells of a fixed size keep the work for each point level as the collection grows.
+        index = faiss.IndexIVFFlat(index, width, count // _CELL_SIZE)
+        index.cp.niter, index.cp.min_points_per_centroid = 4, 1
+        index.cp.max_points_per_centroid, index.nprobe = 16, _CELLS_SEARCHED
+        index.train(points)
+        cells = _cells(index, points, n_jobs)
+        index.add_core(count, faiss.swig_ptr(points), None, faiss.swig_ptr(cells))
+    else:
+        index.add(points)
+    return index
+
+
+def _cells(index: Any, points: Array, n_jobs: int | None) -> Array:
+    """The cell of an approximate index that each point falls in."""
 
     def assign(rows: slice) -> Array:
         _faiss()
-        return flat.assign(points[rows], 1)[:, 0]
+        return index.quantizer.assign(points[rows], 1)[:, 0]
 
-    cells = np.concatenate(map_chunks(assign, count, 4096, n_jobs))
-    index.add_core(count, faiss.swig_ptr(points), None, faiss.swig_ptr(cells))
-    return index, np.argsort(cells, kind="stable")
+    return np.concatenate(map_chunks(assign, len(points), 4096, n_jobs))
 
 
-def _search(
-    index: Any, points: Array, order: Array, count: int, n_jobs: int | None
-) -> tuple[Array, Array]:
-    """Each point's nearest, with the points taken in the given order."""
+def _search(index: Any, points: Array, count: int, n_jobs: int | None) -> tuple[Array, Array]:
+    """Each point's nearest. Taken cell by cell, the points that are searched stay in the cache."""
+    order = np.arange(len(points))
+    if hasattr(index, "quantizer"):
+        order = np.argsort(_cells(index, points, n_jobs), kind="stable")
     count = min(count, index.ntotal)
     distances = np.empty((len(points), count), np.float32)
     nearest = np.empty((len(points), count), np.int32)

@@ -137,7 +137,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return self.collect(X).label()
 
     def collect(self, X: Any) -> Collection:
-        """Do the slow part of `label` once, for a collection to be relabelled as answers come in."""
+        """Do the slow part of `label` once, to relabel a collection as answers come in."""
         images = self._images(X)
         return self._engine.collect(images, self.n_jobs)
 

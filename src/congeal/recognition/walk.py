@@ -15,11 +15,13 @@ class Walk:
     Keeping only candidates makes a step cost the same for 10 classes or 1,000.
     """
 
-    def __init__(self, weights: sparse.csr_array, classes: Array, n_jobs: int | None) -> None:
+    def __init__(
+        self, weights: sparse.csr_array, classes: Array, hub_count: int, n_jobs: int | None
+    ) -> None:
         self.weights, self.classes, self._n_jobs = weights, classes, n_jobs
         self.degree = weights.sum(axis=1)[:, None] + np.float32(1e-6)
         self._class_count = int(classes.max()) + 1
-        self.images_a_class = len(classes) / self._class_count
+        self.images_a_class = hub_count / self._class_count
 
     def step(self, values: Array) -> Array:
         """Each node's weighted mean of its neighbours' values."""
