@@ -29,6 +29,8 @@ _SAMPLE_CHUNKS = 24
 _PLACEMENT_WEIGHT = 2.0  # Puts o and O about as far apart as two different shapes.
 _STEADY = 0.04  # In print, like glyphs' tops and bottoms agree to this share of the text's size.
 _IN_A_MEAN = 48
+_ODD = 5  # Times the usual squared distance from the middle of a group.
+_FEWEST_FOR_A_SPREAD = 8
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,19 @@ def typical(members: Array, count: int) -> Array:
     """Of a group's members, most typical first, up to `count` that span all but the oddest."""
     usual = members[: len(members) - len(members) // 8]
     return usual[np.linspace(0, len(usual) - 1, min(count, len(usual))).astype(int)]
+
+
+def odd_ones(members: list[Array], distance: Array) -> Array:
+    """(n,) bool. Whether an image is so far from its group that it may be another symbol."""
+    is_odd = np.zeros(len(distance), bool)
+    several = [rows for rows in members if len(rows) > 1]
+    # Each member draws the mean towards itself, and most in a small group.
+    gaps = [distance[rows] * len(rows) / (len(rows) - 1) for rows in several]
+    usual = np.median(np.concatenate(gaps)) + 1e-3 if several else 0
+    for rows, gap in zip(several, gaps, strict=True):
+        spread = np.median(gap) if len(rows) >= _FEWEST_FOR_A_SPREAD else 0
+        is_odd[rows[1:]] = gap[1:] > _ODD * max(spread, usual)
+    return is_odd
 
 
 def members_of(group: Array, distance: Array) -> list[Array]:

@@ -18,11 +18,12 @@ from congeal.files.pages import TEXT_FILE, write_text_of
 from congeal.images import ImageSet
 from congeal.plot.groups import write_group_report
 from congeal.recognition import Collection, Labelling, Recognizer
-from congeal.recognition.discovery import members_of, typical
+from congeal.recognition.discovery import members_of, odd_ones, typical
 from congeal.review.results import Results, where_taught
 
 _IN_A_FOLDER = 24
 _EXAMPLES_A_GROUP = 8
+_ODD_CONFIDENCE = 0.75
 
 
 class GroupedImages(Results):
@@ -46,7 +47,10 @@ class GroupedImages(Results):
         self.folders = GroupFolders(folder, lambda keys: keys.issubset(self.keys))
         self._means, self._parameters = means, parameters
         self._members = members_of(table["group"].to_numpy(), table["distance"].to_numpy())
-        self._examples = [typical(rows, _EXAMPLES_A_GROUP) for rows in self._members]
+        self._is_odd = odd_ones(self._members, table["distance"].to_numpy())
+        self._usual = [rows[~self._is_odd[rows]] for rows in self._members]
+        self._examples = [typical(rows, _EXAMPLES_A_GROUP) for rows in self._usual]
+        self._example_count = sum(map(len, self._examples))
         if "page" in table:
             self.files = f"{GROUPS_FILE}, {TEXT_FILE} and the folders"
 
@@ -70,8 +74,9 @@ class GroupedImages(Results):
         label, names = np.full(len(self.table), "", object), []
         for number, rows in enumerate(self._members):
             votes = Counter(given[row] for row in rows.tolist() if row in given)
-            names.append(max(votes, key=votes.__getitem__, default=None))
-            label[rows] = names[-1] = names[-1] or placeholder(number, self.folders.kept)
+            name = max(votes, key=votes.__getitem__, default="")
+            names.append(name or placeholder(number, self.folders.kept))
+            label[rows] = names[-1]
         label[list(given)] = list(given.values())
         problem = self.table["problem"].to_numpy(object)
         status = np.select([problem != "", label == ""], ["unreadable", "blank"], "accepted")
@@ -85,14 +90,15 @@ class GroupedImages(Results):
         # Where the nearest examples are another group's, the image stays put but is in doubt.
         agrees = matched.label == grouped.label
         confidence = np.where(agrees, matched.confidence, np.minimum(1 - matched.confidence, 0.5))
-        is_accepted = agrees & (matched.status == "accepted")
+        confidence = np.minimum(confidence, np.where(self._is_odd, _ODD_CONFIDENCE, 1))
+        is_accepted = agrees & (matched.status == "accepted") & ~self._is_odd
         grouped = replace(
             grouped,
             confidence=confidence,
             status=np.where(is_accepted | (grouped.label == ""), grouped.status, "doubtful"),
             runner_up=np.where(agrees, matched.runner_up, matched.label),
         )
-        return where_taught(grouped, matched, sum(map(len, self._examples)))
+        return where_taught(grouped, matched, self._example_count)
 
     def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
         if old in self.folders.kept:
@@ -103,10 +109,10 @@ class GroupedImages(Results):
     def write(self, result: Labelling, corrections: Corrections) -> None:
         answered = self.by_row(corrections.answers)
         wanted: dict[str, list[int]] = {}
-        for rows in self._members:
+        for rows in self._usual:
             for row in typical(rows, _IN_A_FOLDER).tolist():
                 # An image that only followed a correction is not sure enough to be an example.
-                if result.example[row] < sum(map(len, self._examples)):
+                if result.example[row] < self._example_count:
                     wanted.setdefault(str(result.label[row]), []).append(row)
         for row, label in answered.items():
             if np.isfinite(self.table["distance"].iat[row]):

@@ -41,9 +41,9 @@ def marked_view(page: Array, window: Array, box: Array) -> Array:
     """A window on a page, in colour, with the box marked as if by a highlighter."""
     left, top, width, height = window
     grey = page[top : top + height, left : left + width].astype(np.float32)
-    darkest, paper, lightest = np.quantile(grey, [0.005, 0.5, 0.995])
+    darkest, paper, lightest = np.quantile(grey, [0, 0.5, 1])
     ink = darkest if paper - darkest > lightest - paper else lightest
-    view = np.dstack([255 * np.clip((grey - ink) / (paper - ink + 0.5), 0, 1)] * 3)
+    view = np.dstack([np.clip(280 * (grey - ink) / (paper - ink + 0.5) - 15, 0, 255)] * 3)
     x, y = np.maximum(box[:2] - (left, top) - 3, 0)
     view[y : y + box[3] + 6, x : x + box[2] + 6] *= _MARK
     return view.astype(np.uint8)

@@ -45,6 +45,7 @@ class Sheets:
             "folder": self._results.folder.name,
             "files": self._results.files,
             "ignored": IGNORED,
+            "pages": len(self._pages),
             "total": len(result),
             "answered": int(self._session.answered.sum()),
             "unnamed": int(counts[is_unnamed].sum()),
@@ -73,11 +74,13 @@ class Sheets:
         rows: Sequence[int] | None = None,
         passed: Sequence[int] = (),
     ) -> dict[str, Any]:
-        """One page of the "questions", "unknown" or "empty" images, or of a "class".
+        """One page of the "questions", "unknown" or "empty" images, a "class" or the "text".
 
         The questions are `rows` if those are given, or else a new round without `passed`.
         """
         result = self._session.result
+        if kind == "text":
+            return self._text(page)
         if kind == "questions" and rows is None:
             chosen = self._session.questions(_QUESTIONS_A_ROUND, passed)
         elif kind == "questions":
@@ -115,6 +118,27 @@ class Sheets:
         return {"picture": image_uri(picture), "source": source, "reading": reading}
 
     @cached_property
+    def _pages(self) -> list[Array]:
+        """The rows of each page, if the images are from pages."""
+        table = self._results.table
+        return list(table.groupby("page", sort=False).indices.values()) if "page" in table else []
+
+    def _text(self, page: int) -> dict[str, Any]:
+        """A page's glyphs, each with the gap before it. Those that have no label get a picture."""
+        result, rows = self._session.result, self._pages[page]
+        table = self._results.table.iloc[rows]
+        gaps = np.select([table["line"].diff() > 0, table["word"].diff() > 0], ["\n", " "], "")
+        is_unread = self._results.are_unnamed(result.label[rows])
+        is_unread |= np.isin(result.label[rows], (IGNORED, "")) | (result.status[rows] == "unknown")
+        pictures = np.full(len(rows), "", object)
+        pictures[is_unread] = self._pictures(rows[is_unread])
+        tiles = [
+            self._tile(row, picture) | {"gap": gap}
+            for row, picture, gap in zip(rows.tolist(), pictures, gaps.tolist(), strict=True)
+        ]
+        return {"total": len(rows), "page": page, "pages": len(self._pages), "tiles": tiles}
+
+    @cached_property
     def _usual_height(self) -> float:
         return float(self._results.table["height"].quantile(0.75))
 
@@ -147,7 +171,6 @@ class Sheets:
             "row": row,
             "picture": picture,
             "label": str(result.label[row]),
-            "confidence": float(result.confidence[row]),
             "status": "answered" if self._session.answered[row] else str(result.status[row]),
             "runnerUp": str(result.runner_up[row]),
             "problem": str(result.problem[row]),

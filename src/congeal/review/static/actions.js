@@ -114,7 +114,8 @@ function answer(tiles, label) {
   const isRound = state.place.kind === "questions";
   const next = later.find((tile) => !isRound || ["doubtful", "unknown"].includes(tile.status));
   if (isRound && !next) return visit({ kind: "questions", passed: [...(state.place.passed ?? []), ...state.place.rows] });
-  select(shownClass()?.unnamed ? -1 : positionOf(next?.row)); // Such a group still needs its name.
+  // A group with no name still needs one, so there the next label must not go to a single image.
+  select(shownClass()?.unnamed ? -1 : positionOf(next?.row));
   refresh();
 }
 

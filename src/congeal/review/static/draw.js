@@ -1,12 +1,13 @@
 // Draws the state. Labels and file names only ever become text nodes.
 
-import { isShown, places, secondGuess, selectedTiles, shownClass, state } from "./state.js";
+import { classNamed, isShown, places, secondGuess, selectedTiles, shownClass, state } from "./state.js";
 
 export const byId = (id) => document.getElementById(id);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 const number = (count) => count.toLocaleString("en");
-const TITLES = { questions: "Questions", unknown: "Unknown", empty: "Blank or unreadable" };
+const VERDICTS = { answered: "✓", accepted: "settled" };
+const TITLES = { questions: "Questions", text: "Text", unknown: "Unknown", empty: "Blank or unreadable" };
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -42,8 +43,8 @@ function drawCounts() {
 }
 
 function drawList() {
-  const { classes, doubtful, unknown, empty } = state.overview;
-  const sizes = { questions: doubtful + unknown, unknown, empty };
+  const { classes, total, doubtful, unknown, empty } = state.overview;
+  const sizes = { questions: doubtful + unknown, text: total, unknown, empty };
   const entries = new Map(classes.map((entry) => [entry.label, entry]));
   const unnamed = classes.filter((entry) => entry.unnamed).length;
   const items = [];
@@ -71,18 +72,18 @@ function drawList() {
 function drawSheet() {
   const { tiles, total, page, pages } = state.sheet;
   const { kind } = state.place;
-  byId("sheet").className = kind === "class" ? "" : "captioned";
-  byId("sheet").replaceChildren(...tiles.map((tile) => make(
-    "div",
-    {
-      className: `tile ${tile.status}`, role: "option", id: `row-${tile.row}`, row: tile.row,
-      title: tile.problem || `${tile.label}: ${tile.status}`,
-    },
-    picture(tile.picture),
-    kind !== "class" && make("p", {}, text(tile.label), make("span", {}, verdict(tile))),
-  )));
+  byId("sheet").className = { class: "plain", text: "text" }[kind] ?? "captioned";
+  const items = document.createDocumentFragment();
+  for (const tile of tiles) {
+    const { row, label, status, problem, gap = "" } = tile;
+    const properties = { className: `tile ${status}`, role: "option", id: `row-${row}`, row, title: problem || `${label}: ${status}` };
+    const caption = byId("sheet").className === "captioned" && make("p", {}, text(label), make("span", {}, VERDICTS[status] ?? status));
+    items.append(gap, make("span", properties, tile.picture ? picture(tile.picture) : label, caption));
+  }
+  byId("sheet").replaceChildren(items);
   byId("sheet-note").textContent = !total ? "" : {
     questions: "The most helpful first: each answer also settles images like it.",
+    text: "Doubtful glyphs are orange. Those with no label are shown as they look.",
     unknown: `${counted(total, "image")} unlike any example, with the nearest class.`,
     empty: `${counted(total, "image")} in which no glyph could be found.`,
     class: `${counted(total, "image")}, the least certain first.`,
@@ -93,14 +94,10 @@ function drawSheet() {
   byId("later").disabled = page === pages - 1;
 }
 
-function verdict({ status, confidence }) {
-  if (status === "answered") return "✓";
-  if (status === "accepted") return "settled";
-  return status === "doubtful" ? `${Math.round(100 * confidence)}%` : status;
-}
-
 export function drawSelection() {
-  for (const tile of byId("sheet").children) tile.ariaSelected = state.selected.has(tile.row);
+  for (const tile of byId("sheet").children) {
+    if (tile.ariaSelected !== `${state.selected.has(tile.row)}`) tile.ariaSelected = state.selected.has(tile.row);
+  }
   byId(`row-${state.cursor}`)?.scrollIntoView({ block: "nearest" });
   byId("label").setAttribute("aria-activedescendant", `row-${state.cursor}`);
   drawDesk();
@@ -116,6 +113,8 @@ export function drawDesk() {
   byId("advice").textContent = advice;
   byId("label").placeholder = tiles.length ? "Label" : entry ? "Name" : "";
   byId("submit").textContent = (isTyped ? ifTyped : ifEmpty) ?? "Label";
+  byId("submit").className = isTyped || tiles.length ? "primary" : "";
+  byId("form").className = state.sheet.total ? "" : "finished";
   byId("submit").disabled = !(isTyped ? ifTyped : ifEmpty);
   byId("second").hidden = !second;
   if (second) byId("second").replaceChildren(picture(second.picture), "It is", text(second.label));
@@ -131,7 +130,7 @@ function wording(tiles, entry) {
     if (tiles.length === 1 && problem) return [["This file cannot be read"], problem];
     const subject = tiles.length === 1 ? "this" : `these ${number(tiles.length)}`;
     const verb = tiles.length === 1 ? "is" : "are";
-    if (!label || entry?.unnamed) return [[`What ${verb} ${subject}?`], "Type a label and press Enter.", undefined, "Label"];
+    if (tiles.some((tile) => !tile.label || classNamed(tile.label)?.unnamed)) return [[`What ${verb} ${subject}?`], "Type a label and press Enter.", undefined, "Label"];
     if (tiles.some((tile) => tile.label !== label)) {
       return [[`${counted(tiles.length, "image")} selected`], "Enter confirms each. Or type one label for all.", "Confirm", "Relabel"];
     }
@@ -143,8 +142,8 @@ function wording(tiles, entry) {
     return [[prompt], "Type a name and press Enter. Groups may share one.", "Skip", "Name"];
   }
   if (entry) return [["Class ", text(entry.label)], "Select images to relabel them, or rename the whole class.", "Next", "Rename all"];
-  if (state.sheet.total) return [[TITLES[state.place.kind]], "Select images to label them."];
-  return [["No questions left"], `Your corrections are in ${state.overview.files}.`];
+  if (state.sheet.total) return [[TITLES[state.place.kind]], `Select ${state.place.kind === "text" ? "a letter to see it on the page and correct it" : "images to label them"}.`];
+  return [["No questions left"], `Look over the classes, or stop with Ctrl+C in the terminal. Everything is in ${state.overview.files}.`];
 }
 
 export function drawCloseUp(closeUp) {

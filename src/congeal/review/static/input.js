@@ -13,11 +13,25 @@ function give(label) {
 
 const giveSecondGuess = () => secondGuess() && give(secondGuess().label);
 const ignore = () => (state.selected.size || shownClass()?.unnamed) && give(state.overview.ignored);
-const columns = () => getComputedStyle(byId("sheet")).gridTemplateColumns.split(" ").length;
 
 function move(step, how) {
   const position = state.cursor === null ? 0 : positionOf(state.cursor) + step;
   if (position >= 0) select(Math.min(position, state.sheet.tiles.length - 1), how);
+}
+
+/** Move to the tile on the next line, up or down, that is nearest across. */
+function moveLine(step, how) {
+  const tiles = byId("sheet").children;
+  const start = positionOf(state.cursor);
+  if (start < 0) return move(0);
+  const boxOf = (position) => tiles[position].getBoundingClientRect();
+  const across = (position) => Math.abs(boxOf(position).x - boxOf(start).x);
+  const isApart = (first, second) => Math.abs(boxOf(first).y - boxOf(second).y) > boxOf(start).height / 2;
+  let best = start;
+  for (let position = start; tiles[position] && (best === start || !isApart(position, best)); position += step) {
+    if (best === start ? isApart(position, start) : across(position) < across(best)) best = position;
+  }
+  select(best, how);
 }
 
 function clear() {
@@ -27,10 +41,10 @@ function clear() {
 }
 
 const ALWAYS = {
-  "ArrowUp": () => move(-columns()),
-  "ArrowDown": () => move(columns()),
-  "Shift+ArrowUp": () => move(-columns(), "range"),
-  "Shift+ArrowDown": () => move(columns(), "range"),
+  "ArrowUp": () => moveLine(-1),
+  "ArrowDown": () => moveLine(1),
+  "Shift+ArrowUp": () => moveLine(-1, "range"),
+  "Shift+ArrowDown": () => moveLine(1, "range"),
   "Alt+ArrowUp": () => stepSheet(-1),
   "Alt+ArrowDown": () => stepSheet(1),
   "PageUp": () => turnPage(-1),

@@ -27,9 +27,10 @@ export function secondGuess() {
 
 /** Every sheet, in the order of the list at the side. */
 export function places() {
-  const { unknown, empty, classes } = state.overview;
+  const { pages, unknown, empty, classes } = state.overview;
   return [
     { kind: "questions" },
+    ...(pages ? [{ kind: "text" }] : []),
     ...(unknown ? [{ kind: "unknown" }] : []),
     ...(empty ? [{ kind: "empty" }] : []),
     ...classes.map(({ label }) => ({ kind: "class", label })),
