@@ -48,9 +48,9 @@ def _are_spaces(gaps: Array, before: Array, after: Array) -> Array:
         if not is_space.any():
             break
         # Justified spaces vary too much to say much about bearings.
-        weight = np.where(is_space, 0.3, 1.0) * ~is_sure
+        weight = np.where(is_space, 0.2, 1.0) * ~is_sure
         levels = np.where(is_space, np.median(residual[is_space]), np.median(residual[~is_space]))
-        fitted = lsqr(bearings * weight[:, None], (gaps - levels) * weight, damp=0.8)[0]
+        fitted = lsqr(bearings * weight[:, None], (gaps - levels) * weight, damp=1.2)[0]
         residual = gaps - bearings @ fitted
     is_space = residual > _valley(residual)
     if not is_space.any():
@@ -75,9 +75,9 @@ def _valley(values: Array) -> float:
         variance = square / count - (total / count) ** 2 + floor**2
         spread += count * np.log(variance / count)
     cut = spread.argmin()
-    # Halfway to the narrower spaces, since a wide bearing is likelier than a space much too narrow.
-    within, spaces = np.median(ordered[: cut + 1]), np.quantile(ordered[cut + 1 :], 0.35)
-    return float(within + 0.6 * (spaces - within))
+    # About halfway to the narrower spaces, since justified lines stretch the others.
+    within, spaces = np.median(ordered[: cut + 1]), np.quantile(ordered[cut + 1 :], 0.3)
+    return float(within + 0.47 * (spaces - within))
 
 
 def table_text(table: "pd.DataFrame") -> str:
