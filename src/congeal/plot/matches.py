@@ -13,7 +13,7 @@ __all__ = ["explanation"]
 def explanation(result: Explanation) -> Figure:
     """Draw the answer and its runner-up: the warp over the image, its result, and what is left."""
     matches = [match for match in (result, result.runner_up) if match is not None]
-    figure = Figure(figsize=(9, 2.75 * len(matches)), layout="constrained")
+    figure = Figure(figsize=(9, 2.9 * len(matches)), layout="constrained")
     for row, match in zip(
         figure.subfigures(len(matches), squeeze=False)[:, 0], matches, strict=True
     ):
@@ -32,7 +32,7 @@ def explanation(result: Explanation) -> Figure:
         both = np.dstack(
             [match.example_image, (match.aligned + match.example_image) / 2, match.aligned]
         )
-        _show(overlay, both.clip(0, 1), "only image (orange), example (blue)")
+        _show(overlay, both.clip(0, 1), "left over: image orange,\nexample blue")
     return figure
 
 
