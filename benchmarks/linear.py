@@ -89,6 +89,8 @@ def shapes() -> None:
     square = generator.normal(size=(1000, 1000))
     compare_pca("normal, (1000, 1000), approximate peer", square, 3)
     compare_pca("normal, (1000, 1000), exact peer", square, 3, svd_solver="full")
+    decaying = generator.normal(size=(5000, 2000)) / np.sqrt(np.arange(1, 2001))
+    compare_pca("decaying, (5000, 2000), 40, approximate peer", decaying, 40, rounds=1)
     counts = sparse.random_array((20_000, 10_000), density=0.002, format="csr", rng=0)
     compare_pca("sparse, (20000, 10000), 10 components", counts, 10)
 
@@ -112,9 +114,9 @@ def streaming_of(dtype: type) -> Callable[[], None]:
     return case
 
 
-def halves() -> tuple[np.ndarray, np.ndarray]:
+def halves(noise: float = 1e-3) -> tuple[np.ndarray, np.ndarray]:
     images = mnist("train")[0][:20_000] / 255
-    images += 1e-3 * np.random.default_rng(0).normal(size=images.shape)
+    images += noise * np.random.default_rng(0).normal(size=images.shape)
     return images[:, :, :14].reshape(-1, 392), images[:, :, 14:].reshape(-1, 392)
 
 
@@ -124,10 +126,12 @@ def cca() -> None:
     from statsmodels.multivariate.cancorr import CanCorr
 
     x, y = halves()
-    compare("cca-zoo", lambda: CCA(10).fit(x, y), lambda: ZooCCA(10).fit([x, y]))
+    compare("cca-zoo", lambda: CCA(10).fit(x, y), lambda: ZooCCA(10).fit([x, y]), rounds=5)
     compare("statsmodels", lambda: CCA(10).fit(x, y), lambda: CanCorr(y, x), rounds=1)
     gap = np.abs(CCA(10).fit(x, y).correlations_ - CanCorr(y, x).cancorr[:10]).max()
     show("largest difference from statsmodels", f"{gap:.1e}")
+    x, y = halves(noise=0)
+    show("with constant and dependent columns", f"{seconds(lambda: CCA(10).fit(x, y), 1):.3g} s")
 
 
 @one_core()

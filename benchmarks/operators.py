@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from benchmarks import generality
 from benchmarks.measure import congeal_command, seconds, show
 from congeal.operators import LearnedFeatures, PairOperators, normalise
 from congeal.operators.patterns import orientation_pairs
@@ -110,6 +109,4 @@ CASES = {
     "applying": applying,
     "learning": learning,
     "network": network,
-    "damage": generality.damage_table,
-    "fonts": generality.fonts_table,
 }

@@ -89,7 +89,7 @@ def test_sparse_blocks_and_labels_from_pandas():
     assert_array_equal(predicted, SubspaceClassifier(5).fit(rows, names).predict(rows))
 
 
-def test_worker_processes_agree_even_when_one_dies(tmp_path):
+def test_worker_processes_agree_even_when_one_dies(cli, tmp_path):
     marker = tmp_path / "died"
 
     def die_once(block, block_id=None):
@@ -98,14 +98,20 @@ def test_worker_processes_agree_even_when_one_dies(tmp_path):
             os._exit(1)
         return block
 
+    np.save(tmp_path / "images.npy", IMAGES[:20] - 1e6)
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, silence_logs=50, **options
         ) as cluster,
-        distributed.Client(cluster),
+        distributed.Client(cluster) as client,
     ):
-        check_every_estimator(CHUNKINGS["unknown length"])
+        check_every_estimator(CHUNKINGS["uneven"])
+        arguments = ("pca", tmp_path / "images.npy", "--size", 2, "-o", tmp_path / "out")
+        with distributed.get_task_stream(client) as tasks:
+            spread = cli(*arguments, "--scheduler", cluster.scheduler_address).output
+        assert len(tasks.data) >= 20
+        assert spread == cli(*arguments).output
         pca = PCA(3).fit(da.from_array(ROWS, (30, 12)).map_blocks(die_once, meta=ROWS[:0]))
     assert marker.exists()
     assert pca.n_samples_ == 300

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA as ReferencePCA
 
 from congeal import PCA, InputError
+from congeal.linear.eigen import largest_eigenpairs
 from congeal.sample import load_digits
 
 
@@ -194,6 +195,26 @@ def test_sparse_rows_give_the_dense_result(shape):
     pca = PCA(3).fit(sparse.coo_array(rows))
     reference = assert_matches_reference(pca, rows, 1e-6)
     assert_allclose(pca.transform(sparse.csc_matrix(rows)), reference.transform(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "leading",
+    [
+        np.linspace(9, 2, 12),
+        np.r_[np.full(9, 5.0), np.linspace(4.9, 3, 9)],
+        np.r_[3, 2, np.zeros(398)],
+    ],
+    ids=["distinct", "repeated", "low rank"],
+)
+@pytest.mark.parametrize("scale", [1, 1e-40])
+def test_a_few_eigenvalues_of_a_large_matrix_are_the_largest(leading, scale):
+    expected = np.r_[leading, np.linspace(1, 0, 400 - len(leading))]
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(400, 400)))[0]
+    for matrix in (np.diag(expected), axes * expected @ axes.T):
+        values, vectors = (part[:9] for part in largest_eigenpairs(scale * matrix, 9))
+        assert_allclose(values / scale, expected[:9], atol=1e-12)
+        assert_allclose(vectors @ matrix, expected[:9, None] * vectors, atol=1e-12)
+        assert_allclose(vectors @ vectors.T, np.eye(9), atol=1e-12)
 
 
 def test_sparse_rows_are_never_made_dense():

@@ -1,12 +1,17 @@
 """Read images of one size into one array, for methods that treat each pixel as a column."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.images import ImageSet, to_grey, without_alpha
+from congeal.parallel import chunk_slices, map_anywhere, report_progress
+
+_CHUNKS = 200
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,15 @@ def read_same_size(images: ImageSet, size: int | None = None) -> Stack:
     if size is None and whole is not None and whole.shape[3:] in ((), (3,)):
         return Stack(whole, problems)
     found, names = [], images.names
-    for index, image in enumerate(images.read_each()):
+    chunks = map(images.select, chunk_slices(len(images), 1 + len(images) // _CHUNKS))
+    outcomes = chain.from_iterable(map_anywhere(partial(_read, size), chunks))
+    for index, image in enumerate(outcomes):
+        report_progress("Reading", index + 1, len(images))
         if isinstance(image, InputError):
             problems[index] = str(image)
             continue
-        found.append(without_alpha(image) if size is None else _resized(without_alpha(image), size))
-        if found[-1].shape[:2] != found[0].shape[:2]:
+        found.append(image)
+        if image.shape[:2] != found[0].shape[:2]:
             first = names[(problems == "").argmax()]
             raise InputError(
                 f"{names[index]} is {image.shape[1]} x {image.shape[0]}, but {first} is "
@@ -47,11 +55,20 @@ def read_same_size(images: ImageSet, size: int | None = None) -> Stack:
     return Stack(np.stack(found), problems)
 
 
+def _read(size: int | None, images: ImageSet) -> list[Array | InputError]:
+    return [
+        image if isinstance(image, InputError) else _resized(without_alpha(image), size)
+        for image in images.read_each()
+    ]
+
+
 def _white(image: Array) -> int:
     return np.iinfo(image.dtype).max if image.dtype.kind in "ui" else 1
 
 
-def _resized(image: Array, size: int) -> Array:
+def _resized(image: Array, size: int | None) -> Array:
+    if size is None:
+        return image
     import cv2  # Slow to load, and most runs resize nothing.
 
     resized = cv2.resize(image.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)

@@ -18,7 +18,7 @@ _TILE_COLUMNS, _TILE_ROWS = 32, 960
 _TILED_WIDTHS = range(384, 1536)
 _COPIED_ROWS = 64
 # BLAS adds up a product in short stretches, which keeps a long one accurate, but not a plain sum.
-_ROWS_IN_PLACE, _SUMMED_ROWS = 16_384, 1024
+_ROWS_IN_PLACE, _SUMMED_ROWS = 4096, 1024
 
 
 def sums_and_products(views: Sequence[Any], origin: Array, size: int) -> tuple[Array, Array]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import svd
 from scipy.sparse import issparse
 
 from congeal.arrays import Array
 from congeal.linear.blocks import project
+from congeal.linear.eigen import largest_eigenpairs
 from congeal.linear.scatter import Scatter, shortened
 
 # An eigensolver errs by about 1e-16 of the largest eigenvalue, so smaller ones than this need SVD.
@@ -78,12 +79,8 @@ def leading_eigenpairs(
     matrix: Array, n_components: float, limit: int
 ) -> tuple[Array, Array, float]:
     """Eigenvalues (k,), eigenvectors (k, d) and the rest of the trace. Overwrites `matrix`."""
-    size, total = len(matrix), float(matrix.trace())
-    options: dict[str, Any] = {"driver": "evd"}
-    if 1 <= n_components <= size // 6:
-        options = {"driver": "evx", "subset_by_index": (size - int(n_components), size - 1)}
-    values, vectors = eigh(matrix.T, overwrite_a=True, check_finite=False, **options)
-    values, vectors = values[::-1], vectors.T[::-1]
+    total = float(matrix.trace())
+    values, vectors = largest_eigenpairs(matrix, int(n_components) or len(matrix))
     kept = axes_wanted(values, total, n_components, limit)
     return values[:kept], vectors[:kept], total - values[:kept].sum() if kept < limit else 0.0
 

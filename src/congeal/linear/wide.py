@@ -92,8 +92,11 @@ def _by_lanczos(rows: Any, n_components: int) -> Spectrum | None:
         blocks = centred_blocks(rows, mean, np.float64)
         return sum(((block @ vector) @ block for _, block in blocks), np.zeros(width))
 
-    operator = LinearOperator((width, width), times_scatter, dtype=float)
+    # ARPACK's test of convergence is absolute for small values, so the trace is scaled to 1.
+    trace = squares.sum()
+    operator = LinearOperator((width, width), times_scatter, dtype=float) / trace
     sums, vectors = eigsh(operator, n_components, v0=np.random.default_rng(0).normal(size=width))
+    sums *= trace
     if sums[0] <= EIGENSOLVER_RANGE * sums[-1]:
         return None
-    return Spectrum.from_sums(count, mean, vectors.T[::-1], sums[::-1], squares.sum() - sums.sum())
+    return Spectrum.from_sums(count, mean, vectors.T[::-1], sums[::-1], trace - sums.sum())

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from congeal.cli.console import report_failures
-from congeal.cli.options import OutputFolder
+from congeal.cli.console import report_failures, showing_progress, using_scheduler
+from congeal.cli.options import OutputFolder, Scheduler
 from congeal.cli.table_options import Decimal, Header, Ignore
 from congeal.errors import InputError
 
@@ -41,6 +41,7 @@ def pca(
     ] = None,
     decimal: Decimal = None,
     header: Header = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the principal components of a table or of images."""
     from congeal.files.measurements import is_table, read_table
@@ -60,8 +61,8 @@ def pca(
     wrote = f"Wrote {output / 'report.html'} and the results beside it."
     is_stack_of_arrays = len(inputs) > 1 and inputs[0].suffix.lower() == ".npy"
     if not is_stack_of_arrays and all(map(is_table, inputs)):
-        if len(inputs) > 1 or size:
-            raise InputError("A table is analysed alone, and without --size.")
+        if len(inputs) > 1 or size or scheduler:
+            raise InputError("A table is analysed alone, and without --size or --scheduler.")
         table = read_table(inputs[0], decimal, header).measurements(columns or (), ignore or ())
         scales = table.deviations() if standardise else None
         fitted = model(*table.values.shape).fit(
@@ -72,7 +73,8 @@ def pca(
         if columns or ignore or standardise:
             raise InputError("--columns, --ignore and --standardise are for tables, not images.")
         images = as_images(inputs)
-        stack = read_same_size(images, size)
+        with showing_progress(), using_scheduler(scheduler):
+            stack = read_same_size(images, size)
         fitted = model(len(stack.images), stack.images[0].size).fit(stack.images)
         (failed,) = (stack.problems != "").nonzero()
         with report_failures(images.select(failed).names, stack.problems[failed], len(images)):
