@@ -1,8 +1,9 @@
 """The result of aligning a set: a warp, a quality and a status for each image."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -34,8 +35,8 @@ class AlignedSet:
         y, in pixels, before `transforms` apply; `displacement` gives the field itself.
     quality : (n,) from 0 to 1. The correlation with the mean, with outlying pixels set aside.
     status : (n,) str. "aligned"; "mismatch", if it fits far worse than the rest; "ambiguous", if
-        another pose fits as well; "uncertain", if too little holds it in place; "blank";
-        "unreadable".
+        another pose fits as well, or the pattern repeats; "uncertain", if too little holds it in
+        place; "blank"; "unreadable".
     image_shapes : (n, 2). The height and width of each image.
     frame_shape : the height and width of the aligned frame.
     """
@@ -126,22 +127,29 @@ class AlignedSet:
         Returns
         -------
         (n, h, w) or (n, h, w, channels); lazy for a Dask array; a list if the shapes or dtypes of
-        the results differ.
+        the results differ. An unreadable file gives zeros.
         """
         stack = Stack(images, image_shape=image_shape)
         if len(stack) != len(self):
             raise InputError(f"There are {len(self)} warps but {len(stack)} images.")
+        function = partial(self.warp_batch, interpolation=interpolation, fill=fill)
+        return stack.map_images(function, self.images_a_batch, n_jobs)
 
-        def warp_batch(batch: Batch) -> list[Array]:
-            options = {"interpolation": interpolation, "fill": fill}
-            return [
-                self.warp(row, image, **options)
-                for row, image in zip(batch.rows, batch.images, strict=True)
-            ]
+    @property
+    def images_a_batch(self) -> int:
+        """How many images are enough to warp at a time."""
+        return max(1, _CHUNK_PIXELS // math.prod(self.frame_shape))
 
-        return stack.map_images(
-            warp_batch, max(1, _CHUNK_PIXELS // np.prod(self.frame_shape)), n_jobs
-        )
+    def warp_batch(self, batch: Batch, **options: Any) -> list[Array | InputError]:
+        """Each image aligned, or the reason why one that has the status "unreadable" is so."""
+        results: list[Array | InputError] = []
+        for row, (image, _) in zip(batch.rows, batch.read(), strict=True):
+            if isinstance(image, InputError) and self.status[row] != "unreadable":
+                raise InputError(f"Cannot read image {row}: {image}.")
+            results.append(
+                image if isinstance(image, InputError) else self.warp(row, image, **options)
+            )
+        return results
 
     def to_frame(self) -> "pd.DataFrame":
         """One row an image: its status and quality, then its matrix, row by row."""

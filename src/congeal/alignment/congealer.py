@@ -8,10 +8,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from congeal.alignment.aligned_set import AlignedSet
+from congeal.alignment.means import means_of
 from congeal.alignment.stacks import Stack
-from congeal.alignment.streaming import congeal_stack, mean_of
+from congeal.alignment.streaming import congeal_stack
 from congeal.arrays import Array
+from congeal.errors import check_choice
 from congeal.geometry.transforms import Projective
+from congeal.geometry.warping import INTERPOLATIONS
 
 
 class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -39,6 +42,7 @@ class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
     status_, quality_ : (n,). See `AlignedSet`.
     alignment_ : AlignedSet. All of the above as one record.
     mean_ : (h, w) or (h, w, channels). The mean of the aligned images, in their own units.
+    mean_before_ : the mean of the same images as they came.
     objective_ : the objective that was used.
     history_ : its value before congealing and after each sweep: entropy in bits a pixel, or the
         share of variance that the mean leaves unexplained.
@@ -83,10 +87,11 @@ class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
             in memory at a time. The aligned frame has their median size.
         mask : (h, w) for all images, or one for each. Pixels where it is zero are ignored.
         """
+        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
         stack = Stack(images, mask, self.image_shape)
         congealing = congeal_stack(stack, self.motion, self.objective, self.n_jobs)
         alignment = congealing.describe(congealing.outcomes)
-        self.mean_ = mean_of(stack, alignment, congealing.channels, self.n_jobs)
+        self.mean_before_, self.mean_ = means_of(stack, congealing, alignment, self.n_jobs)
         self._congealing, self.alignment_ = congealing, alignment
         return self
 

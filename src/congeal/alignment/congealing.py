@@ -49,10 +49,10 @@ def congeal_batch(
         residual, upright = run.standard.residual, run.upright
         run.search(pioneers)
         is_done = run.standard.holds_copies and (run.status < MISMATCH).mean() > 0.6
-        # Copies need no more, unless so little holds them that they feel the noise in the mean.
-        if not is_done or np.median(run.fits["uncertainty"]) > 0.08 or motion == "elastic":
-            for _ in range(_SWEEPS):
-                run.sweep()
+        # One sweep settles copies, unless so little holds them that they feel the mean's noise.
+        is_firm = is_done and np.median(run.fits["uncertainty"]) < 0.08 and motion != "elastic"
+        for _ in range(1 if is_firm else _SWEEPS):
+            run.sweep()
         has_stalled = run.standard.residual > residual - 0.05 and run.upright > upright - 0.1
         if is_done or (done and has_stalled):
             break

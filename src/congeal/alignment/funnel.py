@@ -10,7 +10,7 @@ from congeal.alignment.frame import Frame
 from congeal.alignment.pyramids import Pyramids, halved
 from congeal.alignment.search import PoseSearch
 from congeal.alignment.templates import FIT, Template, new_fits
-from congeal.alignment.trust import difference
+from congeal.alignment.trust import difference, turn_and_shift
 from congeal.arrays import Array
 from congeal.geometry.motions import GENERATOR_COUNTS, turn_angles
 
@@ -18,6 +18,7 @@ _CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
 # Below this, misfit is mostly the error of interpolation, which grows on coarser levels.
 _MISFIT_FLOOR = 0.03
 _TIE = 0.08
+_START_COUNTS = (5, 16, 48)
 _DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
 
 
@@ -52,9 +53,10 @@ class Funnel:
     def align(self, pyramids: Pyramids, earlier: Array, wide: bool) -> Array:
         """New fits, from the `earlier` ones, in rising order of image, and a search for others."""
         images = earlier["image"]
+        count = _START_COUNTS[wide + self._is_too_fine]
         wide = wide or self._is_too_fine
         search = self._wide_search if wide else self._search
-        poses, scores = search.best(pyramids.levels, images, 16 if wide else 5)
+        poses, scores = search.best(pyramids.levels, images, count)
         is_promising = scores >= scores[:, :1] - (0.5 if wide else 0.2) * np.abs(scores[:, :1])
         starts = new_fits(
             np.broadcast_to(images[:, None], scores.shape)[is_promising], self.frame.channels
@@ -163,21 +165,26 @@ def _costs(fits: Array, upright: float, floor: float) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         area = linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]
         distortion = np.log(area) ** 2 + 2 * ((linear**2).sum(axis=(1, 2)) / area - 2)
-        oddity = 0.15 * distortion + 0.4 * upright * (1 - np.cos(turn_angles(linear)))
+        turning = upright * (1 - np.cos(turn_angles(linear)))
+        oddity = 0.15 * distortion + 0.4 * turning
         evidence = np.log(fits["misfit"] + floor) + (1 - fits["overlap"]) ** 2
         # Between copies the pixels decide; between different things the likelier pose does.
         closest = np.full(fits["image"].max() + 1, np.inf)
         np.fmin.at(closest, fits["image"], difference(fits))
         cost = evidence + oddity * np.clip(closest[fits["image"]], 0.15, 1)
+        cost += 0.06 * np.minimum(turning, 1)  # Enough to settle a tie, as on a chessboard.
     is_usable = (fits["gain"] > 0) & np.isfinite(cost)
     return np.where(is_usable, evidence, np.inf), np.where(is_usable, cost, np.inf)
 
 
 def _with_rivals(fits: Array, is_best: Array) -> Array:
-    """The best fits, each noting how far away its runner-up lies."""
-    best = fits[is_best]
-    has_rival = np.r_[~is_best[1:], False][is_best]
-    ours, theirs = best["matrix"][has_rival], fits["matrix"][np.flatnonzero(is_best)[has_rival] + 1]
-    best["rival_turn"][has_rival] = turn_angles(theirs)
-    best["rival_shift"][has_rival] = np.hypot(*theirs[:, :2, 2].T)
+    """The best fits, each noting the least remote of the poses that tie with it."""
+    best, rivals = fits[is_best], fits["matrix"][~is_best]
+    turns, shifts = turn_and_shift(rivals)
+    order = np.argsort(np.abs(turns) + 4 * shifts)
+    places, first = np.unique((np.cumsum(is_best) - 1)[~is_best][order], return_index=True)
+    chosen = order[first]
+    gaps = (rivals[chosen] - best["matrix"][places]) @ _CORNERS
+    best["rival_turn"][places], best["rival_shift"][places] = turns[chosen], shifts[chosen]
+    best["rival_gap"][places] = np.linalg.norm(gaps[:, :2], axis=1).mean(axis=1)
     return best

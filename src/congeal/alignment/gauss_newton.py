@@ -52,12 +52,8 @@ def _sample(
     d, e, f = np.float32(m[1, 0]), np.float32(m[1, 1]), np.float32(m[1, 2])
     g, h = np.float32(m[2, 0]), np.float32(m[2, 1])
     zoom, centre_x, centre_y, margin = view[0], view[1], view[2], view[3]
-    zero, one, last_x, last_y = (
-        np.float32(0),
-        np.float32(1),
-        np.float32(width - 1),
-        np.float32(height - 1),
-    )
+    zero, one = np.float32(0), np.float32(1)
+    last_x, last_y = np.float32(width - 1), np.float32(height - 1)
     for i in range(count):
         factor = zoom / (g * xs[i] + h * ys[i] + one)
         x = (a * xs[i] + b * ys[i] + c) * factor + centre_x
@@ -246,7 +242,10 @@ def _describe(fit: Array, values: Array, residuals: Array, seen: Array, weights:
     mean, spread = total / count, np.float32(1e-9)
     for i in range(values.size):
         spread += seen[i] * abs(values[i] - mean)
-    fit["misfit"] = missed / spread
+    # Else a small mark on noisy paper would fit best with most of the paper out of view.
+    lost_paper = max(fit["overlap"] * values.size - count, 0)
+    lost_noise = lost_paper * min(missed / count, 0.6 * np.sqrt(fit["noise"]))
+    fit["misfit"] = (missed + lost_noise) / (spread + lost_noise)
     return squares / mass
 
 
@@ -330,13 +329,13 @@ def refine(
             if length < tolerance and relit < 0.04:  # Else the residuals are not yet final.
                 break
 
-        leftover = _describe(fit, values, residuals, seen, weights)
         fit["gain"], fit["scatter"], fit["overlap"] = gain, scatter, _dot(seen, edges)
+        leftover = _describe(fit, values, residuals, seen, weights)
         fit["quality"] = max(gain, 0.0) / np.sqrt(gain * gain + leftover + 1e-12)
         variance = 0.0
-        for k in range(generators):  # The diagonal of the inverse, one column at a time.
+        for k in range(generators):  # The diagonal of the inverse, with the bends held still.
             for j in range(size):
                 step[j] = 1.0 if j == lights + k else 0.0
-            _solve(factor, step)
+            _solve(factor, step[: lights + generators])
             variance += reach[k] * step[lights + k]
         fit["uncertainty"] = np.sqrt(scatter * variance) / slope

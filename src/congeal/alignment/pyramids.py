@@ -121,14 +121,12 @@ def _binomial(planes: Array, halve: bool, out: Array) -> None:
             if halve:
                 for x in range(result.size):
                     sides = padded[2 * x] + four * (padded[2 * x + 1] + padded[2 * x + 3])
-                    result[x] = (sides + six * padded[2 * x + 2] + padded[2 * x + 4]) / np.float32(
-                        256
-                    )
+                    total = sides + six * padded[2 * x + 2] + padded[2 * x + 4]
+                    result[x] = total / np.float32(256)
             else:
                 for x in range(width):
-                    result[x] = (padded[x + 1] + two * padded[x + 2] + padded[x + 3]) / np.float32(
-                        16
-                    )
+                    total = padded[x + 1] + two * padded[x + 2] + padded[x + 3]
+                    result[x] = total / np.float32(16)
 
 
 @kernel

@@ -21,9 +21,8 @@ class PoseSearch:
     def __init__(
         self, frame: Frame, means: dict[int, Array], generators: int, upright: float, wide: bool
     ) -> None:
-        cells: float = (
-            32 if frame.side >= 256 else 24 if wide else 16
-        )  # Beside a large image, 32 is cheap.
+        # Beside the other work on a large image, a finer thumbnail costs little.
+        cells: float = 32 if frame.side >= 256 else 24 if wide else 16
         cells *= 1 if generators > 2 else 1.5
         cells = min(cells, max(frame.side / 2, min(frame.side, 14)))
         detailed = [level for level in means if frame.side / 2**level >= 0.85 * cells]
@@ -39,7 +38,10 @@ class PoseSearch:
         count = 1 if generators < 3 else 8 * round(cells / 5.5 + 0.1)
         angles = 2 * np.pi * np.arange(count) / count
         self.linear = turns(angles) @ exponential(_strains(generators if wide else 0))[:, None]
-        self.bias = (0.02 * upright * (np.cos(angles) - 1)).astype(np.float32)
+        shifts = (np.indices(2 * self.reach + 1).reshape(2, -1).T - self.reach) * self.spacing
+        turning = upright * (1 - np.cos(angles))
+        self.bias = (-0.02 * turning).astype(np.float32)
+        self.remoteness = np.add.outer(2 * np.vecdot(shifts, shifts), 0.25 * turning).astype("f4")
         posed = new_fits(np.zeros(len(self.linear) * count), frame.channels)
         posed["matrix"][:, :2, :2] = np.linalg.inv(self.linear).reshape(-1, 2, 2)
         patterns = self._thumbnails(means[self.level][None], posed)
@@ -55,13 +57,16 @@ class PoseSearch:
         self.windows = self._shifted(window[None])[::-1].copy()
 
     def best(self, levels: dict[int, Array], images: Array, count: int) -> tuple[Array, Array]:
-        """For some images of a batch, distinct poses (n, count, 3, 3) and scores, best first."""
+        """For some images of a batch, distinct poses (n, count, 3, 3) and scores, the best first.
+
+        The later half favour small moves: a repeating pattern has more good poses than are tried.
+        """
         thumbnails = self._thumbnails(levels[self.level], new_fits(images, 1))
         energies = (thumbnails**2).sum(axis=1).reshape(len(images), -1, 1)
         energies = (self.windows @ energies)[..., 0]
         norms = 1 / np.sqrt(energies + 0.1 * energies.max(axis=1, keepdims=True) + 1e-9)
         places, heights = np.empty((len(images), count, 4), np.intp), np.empty((len(images), count))
-        terms = self.patterns, self.scale, self.bias, *self.reach
+        terms = self.patterns, self.scale, self.bias, self.remoteness, *self.reach
         _best_poses(thumbnails, norms, *terms, places, heights)
         poses = np.tile(np.eye(3), (*heights.shape, 1, 1))
         poses[..., :2, :2] = self.linear[places[..., 2], places[..., 3]]
@@ -128,6 +133,7 @@ def _best_poses(
     patterns: Array,
     scale: Array,
     bias: Array,
+    remoteness: Array,
     down: int,
     across: int,
     places: Array,
@@ -137,10 +143,9 @@ def _best_poses(
     rows, columns, angles = 2 * down + 1, 2 * across + 1, len(bias)
     shifted = np.empty((rows * columns, len(patterns)), np.float32)
     products = np.empty(scale.shape, np.float32)
-    scores, tops = (
-        np.empty((rows * columns, angles), np.float32),
-        np.empty(rows * columns, np.float32),
-    )
+    scores = np.empty((rows * columns, angles), np.float32)
+    tops = np.empty(rows * columns, np.float32)
+    first_near = (heights.shape[1] + 1) // 2
     for index in range(len(thumbnails)):
         _shift(thumbnails[index], down, across, shifted)
         np.dot(shifted, patterns, products)
@@ -155,21 +160,21 @@ def _best_poses(
                     scores[shift, angle] = max(scores[shift, angle], score)
             tops[shift] = scores[shift, _highest(scores[shift])]
         for peak in range(heights.shape[1]):
+            for shift in range(len(scores) if peak == first_near else 0):
+                for angle in range(angles):
+                    scores[shift, angle] -= remoteness[shift, angle]
+                tops[shift] = scores[shift, _highest(scores[shift])]
             shift = _highest(tops)
             row, column, angle = shift // columns, shift % columns, _highest(scores[shift])
-            strain = 0
+            strain, strained = 0, products[shift, angle:]
             for other in range(products.shape[1] // angles):
-                if (
-                    products[shift, other * angles + angle]
-                    > products[shift, strain * angles + angle]
-                ):
+                if strained[other * angles] > strained[strain * angles]:
                     strain = other
-            place, heights[index, peak] = places[index, peak], tops[shift]
+            place, heights[index, peak] = places[index, peak], strained[strain * angles]
             place[0], place[1], place[2], place[3] = row, column, strain, angle
             for y in range(max(row - 1, 0), min(row + 2, rows)):
-                for near in range(
-                    y * columns + max(column - 1, 0), y * columns + min(column + 2, columns)
-                ):
+                for x in range(max(column - 1, 0), min(column + 2, columns)):
+                    near = y * columns + x
                     for turn in range(angle - 1, angle + 2):
                         scores[near, turn % angles] = -np.inf
                     tops[near] = scores[near, _highest(scores[near])]

@@ -60,29 +60,37 @@ class Stack:
         self, images: Any, mask: Any = None, image_shape: Sequence[int] | None = None
     ) -> None:
         self._image_shape = image_shape
-        if is_dask_array(images):
-            self._images = as_row_blocks(images)
-            if np.isnan(images.shape[0]):
-                self._images = self._images.copy().compute_chunk_sizes()
-        else:
-            self._images = as_images(images, image_shape)
+        self._images = _counted(images) if is_dask_array(images) else as_images(images, image_shape)
         if len(self) == 0:
             raise InputError("There are no images to align.")
-        if mask is not None and np.ndim(mask[0] if np.iterable(mask) and len(mask) else 0) == 1:
-            mask = np.broadcast_to(mask, (len(self), *np.shape(mask)))
-        if mask is not None and (not np.iterable(mask) or len(mask) != len(self)):
+        mask = _counted(mask) if is_dask_array(mask) else mask
+        is_common = np.iterable(mask) and len(mask) > 0 and np.ndim(mask[0]) == 1
+        self._common_mask, self._masks = (np.asarray(mask), None) if is_common else (None, mask)
+        if self._masks is not None and (not np.iterable(mask) or len(mask) != len(self)):
             raise InputError(f"Give one (h, w) mask, or one for each of the {len(self)} images.")
-        self._masks = mask
 
     def __len__(self) -> int:
         return len(self._images)
 
     def take(self, rows: Array) -> Batch:
         """The images of some rows, given in rising order."""
-        masks = None if self._masks is None else [self._masks[row] for row in rows]
-        if isinstance(self._images, ImageSet):
-            return Batch(self._images.select(rows), rows, masks)
-        return Batch(as_images(self._images[rows].compute(), self._image_shape), rows, masks)
+        masks = self._masks
+        if masks is not None:
+            masks = masks[rows].compute() if is_dask_array(masks) else [masks[row] for row in rows]
+        is_lazy = is_dask_array(self._images)
+        images = self._images[rows].compute() if is_lazy else self._images.select(rows)
+        return _batch(self._image_shape, self._common_mask, images, rows, masks)
+
+    def each(
+        self, function: Callable[[Batch], Summary], size: int, n_jobs: int | None, task: str
+    ) -> Iterator[Summary]:
+        """The result of `function` for each batch of at most `size` images, in order."""
+        chunks = chunk_slices(len(self), size)
+        batches = (self.take(np.arange(chunk.start, chunk.stop)) for chunk in chunks)
+        results = map_anywhere(function, batches, n_jobs if len(chunks) > 1 else 1)
+        for chunk, result in zip(chunks, results, strict=True):
+            report_progress(task, chunk.stop, len(self))
+            yield result
 
     def summarise(
         self,
@@ -92,59 +100,80 @@ class Stack:
         n_jobs: int | None,
         task: str,
     ) -> Summary:
-        """Call `function` on batches of at most `size` images, and merge the results in order."""
-        rows = np.arange(len(self))
-        if not isinstance(self._images, ImageSet):
-            each_block = partial(_summarise_block, function, merge, size, self._image_shape)
-            masks = [] if self._masks is None else [self._masks]
-            return reduce_rows(each_block, merge, self._images, rows, *masks)
-        chunks = chunk_slices(len(self), size)
-        batches = (self.take(rows[chunk]) for chunk in chunks)
-
-        def summaries() -> Iterator[Summary]:
-            results = map_anywhere(function, batches, n_jobs if len(chunks) > 1 else 1)
-            for chunk, summary in zip(chunks, results, strict=True):
-                report_progress(task, chunk.stop, len(self))
-                yield summary
-
-        return reduce(merge, summaries())
+        """Merge the results of `each`. The blocks of a Dask array stay on its workers."""
+        if not is_dask_array(self._images):
+            return reduce(merge, self.each(function, size, n_jobs, task))
+        masks = [] if self._masks is None else [self._masks]
+        each_block = self._on_blocks(function, merge, size)
+        return reduce_rows(each_block, merge, self._images, np.arange(len(self)), *masks)
 
     def map_images(
-        self, function: Callable[[Batch], list[Array]], size: int, n_jobs: int | None
+        self, function: Callable[[Batch], list[Any]], size: int, n_jobs: int | None
     ) -> Any:
-        """New images, one for each: an array if they are alike, and lazy for a Dask array."""
-        if not isinstance(self._images, ImageSet):
+        """New images, one for each: an array if they are alike, and lazy for a Dask array.
+
+        Where `function` gives an error in place of an image, the result is zeros.
+        """
+        if is_dask_array(self._images):
             example = function(self.take(np.arange(1)))[0]
-            each_block = partial(_summarise_block, function, operator.iadd, size, self._image_shape)
             starts = np.cumsum((0, *self._images.chunks[0]))
-
-            def map_block(block: Array, block_id: tuple[int, ...]) -> Array:
-                rows = starts[block_id[0]] + np.arange(len(block))
-                return np.reshape(
-                    each_block(block, rows) if len(rows) else [], (-1, *example.shape)
-                )
-
-            inner = range(1, self._images.ndim)
+            each_block = self._on_blocks(function, operator.iadd, size)
             return self._images.map_blocks(
-                map_block,
+                partial(_map_block, each_block, starts, example[None][:0]),
                 chunks=(self._images.chunks[0], *example.shape),
-                drop_axis=inner,
+                drop_axis=range(1, self._images.ndim),
                 new_axis=range(1, example.ndim + 1),
                 meta=example[None][:0],
             )
         images = self.summarise(function, operator.iadd, size, n_jobs, "Warping")
+        example = next((image for image in images if not isinstance(image, InputError)), None)
+        if example is None:
+            raise InputError(f"None of the images could be read: {images[0]}.")
+        images = [np.zeros_like(example) if isinstance(im, InputError) else im for im in images]
         are_alike = len({(image.shape, image.dtype) for image in images}) == 1
         return np.stack(images) if are_alike else images
+
+    def _on_blocks(
+        self, function: Callable[[Batch], Summary], merge: Callable[..., Summary], size: int
+    ) -> Callable[..., Summary]:
+        as_batch = partial(_batch, self._image_shape, self._common_mask)
+        return partial(_summarise_block, function, merge, size, as_batch)
+
+
+def _counted(array: Any) -> Any:
+    """A Dask array in blocks of whole images, whose number is known."""
+    array = as_row_blocks(array)
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+
+
+def _batch(
+    image_shape: Sequence[int] | None,
+    common_mask: Array | None,
+    images: Any,
+    rows: Array,
+    masks: Any = None,
+) -> Batch:
+    masks = masks if common_mask is None else [common_mask] * len(rows)
+    return Batch(as_images(images, image_shape), rows, masks)
 
 
 def _summarise_block(
     function: Callable[[Batch], Summary],
     merge: Callable[[Summary, Summary], Summary],
     size: int,
-    image_shape: Sequence[int] | None,
-    images: Array,
-    rows: Array,
-    masks: Any = None,
+    as_batch: Callable[..., Batch],
+    *blocks: Array,
 ) -> Summary:
-    block = Batch(as_images(images, image_shape), rows, masks)
-    return reduce(merge, (function(block.select(part)) for part in chunk_slices(len(rows), size)))
+    block = as_batch(*blocks)
+    return reduce(merge, (function(block.select(part)) for part in chunk_slices(len(block), size)))
+
+
+def _map_block(
+    each_block: Callable[..., list[Array]],
+    starts: Array,
+    no_images: Array,
+    block: Array,
+    block_id: tuple[int, ...] = (),
+) -> Array:
+    rows = starts[block_id[0]] + np.arange(len(block))
+    return np.stack(each_block(block, rows)) if len(rows) else no_images

@@ -12,7 +12,7 @@ import numpy as np
 from congeal.alignment.aligned_set import AlignedSet
 from congeal.alignment.congealing import OBJECTIVES, congeal_batch
 from congeal.alignment.frame import MAX_CHANNELS, Frame
-from congeal.alignment.pyramids import Pyramids, in_frame, with_channels
+from congeal.alignment.pyramids import Pyramids, in_frame
 from congeal.alignment.reference import Reference
 from congeal.alignment.stacks import Batch, Stack
 from congeal.alignment.trust import BLANK, MISMATCH, STATUSES, UNREADABLE, is_sane
@@ -95,7 +95,7 @@ def congeal_stack(stack: Stack, motion: str, objective: str, n_jobs: int | None)
     count = min(max(room, _LEAST_SAMPLE), SAMPLE_IMAGES)
     for part in chunk_slices(len(stack), count):  # The first will do unless it is all blank.
         rows = np.sort(order[part])
-        pyramids, sampled = _read(frame, stack.take(rows), n_jobs)
+        pyramids, sampled = _read(frame, stack.take(rows), n_jobs, "Reading")
         if not pyramids.blank.all():
             break
     else:
@@ -110,46 +110,14 @@ def congeal_stack(stack: Stack, motion: str, objective: str, n_jobs: int | None)
     function = partial(_align_others, reference, rows)
     others = stack.summarise(function, operator.iadd, frame.images_a_task, n_jobs, "Aligning")
     outcomes = np.empty(len(stack), OUTCOME)
-    outcomes[rows], outcomes[np.delete(np.arange(len(stack)), rows)] = (
-        sampled,
-        np.concatenate(others),
-    )
+    outcomes[rows] = sampled
+    outcomes[np.delete(np.arange(len(stack)), rows)] = np.concatenate(others)
     members = outcomes["status"] < MISMATCH
-    if (
-        motion != "elastic" and members.any()
-    ):  # Bends are tied to the frame that they were fitted in.
+    # Bends are tied to the frame that they were fitted in, so that frame cannot move.
+    if motion != "elastic" and members.any():
         correction = centring(outcomes["matrix"][members])
         outcomes["matrix"][outcomes["status"] < BLANK] @= correction
     return Congealing(reference, outcomes, correction, congealed.history)
-
-
-def mean_of(stack: Stack, aligned: AlignedSet, channels: int, n_jobs: int | None) -> Array:
-    """The mean of the aligned images that match, each counted where it is in view and unmasked."""
-    members = np.isin(aligned.status, ["aligned", "ambiguous", "uncertain"])
-    members = members if members.any() else aligned.status == "mismatch"
-    size = max(4, (1 << 18) // math.prod(aligned.frame_shape))
-    function = partial(_sum_batch, aligned, members, channels)
-    sums = stack.summarise(function, operator.iadd, size, n_jobs, "Averaging")
-    total, count = sums[..., :-1], sums[..., -1:]
-    overall = total.sum(axis=(0, 1)) / max(count.sum(), 1e-9)
-    mean = np.where(count > 0, total / np.maximum(count, 1e-9), overall)
-    return mean[..., 0] if channels == 1 else mean
-
-
-def _sum_batch(aligned: AlignedSet, members: Array, channels: int, batch: Batch) -> Array:
-    """(h, w, channels + 1): the sum of the aligned images, then how many cover each pixel."""
-    batch = batch.select(members[batch.rows])
-    total = np.zeros((*aligned.frame_shape, channels))
-    count = np.zeros((*aligned.frame_shape, 1))
-    for row, (image, mask) in zip(batch.rows, batch.read(), strict=True):
-        if isinstance(image, InputError):
-            raise InputError(f"Image {row} could not be read a second time: {image}.")
-        pixels = with_channels(image, channels)
-        in_view = np.ones(image.shape[:2], np.float32) if mask is None else mask.astype(np.float32)
-        # Interpolating with zeros outside weights a pixel and its count alike.
-        total += aligned.warp(row, pixels if mask is None else pixels * mask[..., None], fill=0)
-        count[..., 0] += aligned.warp(row, in_view, fill=0)
-    return np.concatenate([total, count], axis=2)
 
 
 def _frame_for(stack: Stack, order: Array, motion: str) -> Frame:
@@ -173,14 +141,15 @@ def _frame_for(stack: Stack, order: Array, motion: str) -> Frame:
     )
 
 
-def _read(frame: Frame, batch: Batch, n_jobs: int | None) -> tuple[Pyramids, Array]:
+def _read(
+    frame: Frame, batch: Batch, n_jobs: int | None, task: str | None = None
+) -> tuple[Pyramids, Array]:
     """The pyramids of a batch, and outcomes that leave each image where it is."""
     pyramids, outcomes = Pyramids.empty(frame, len(batch)), np.zeros(len(batch), OUTCOME)
     outcomes["matrix"], outcomes["status"], outcomes["shape"] = np.eye(3), BLANK, frame.shape()
 
-    shapes, channels, fingerprints = (
-        outcomes[name] for name in ("shape", "channels", "fingerprint")
-    )
+    shapes, channels = outcomes["shape"], outcomes["channels"]
+    fingerprints = outcomes["fingerprint"]
 
     def read_part(part: slice) -> None:
         planes = np.zeros((part.stop - part.start, frame.channels, *frame.shape()), np.float32)
@@ -194,9 +163,7 @@ def _read(frame: Frame, batch: Batch, n_jobs: int | None) -> tuple[Pyramids, Arr
             fingerprints[row] = _fingerprint(image)
         pyramids.put(part, frame, planes)
 
-    map_chunks(
-        read_part, len(batch), frame.images_a_task, n_jobs, "Reading" if n_jobs != 1 else None
-    )
+    map_chunks(read_part, len(batch), frame.images_a_task, n_jobs, task)
     return pyramids, outcomes
 
 

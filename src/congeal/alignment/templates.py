@@ -27,8 +27,9 @@ FIT = np.dtype(
         ("overlap", "f4"),  # The share of the template's edges that is in view.
         ("last_step", "f4"),  # In the level's pixels.
         ("uncertainty", "f4"),  # In the level's pixels, if the residuals were independent.
-        ("rival_turn", "f4"),  # To another pose that fits as well, in radians; NaN if none.
+        ("rival_turn", "f4"),  # Of another pose that fits as well, in radians; NaN if none.
         ("rival_shift", "f4"),
+        ("rival_gap", "f4"),  # How far that pose is from this one, in sides.
         ("noise", "f4"),
     ],
     align=True,

@@ -1,6 +1,6 @@
 """Which alignments to trust, judged against how well the rest of their set fits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,9 @@ _STYLE_QUALITY = 0.75  # Above this, an outlier among different things is still 
 _LEAST_OVERLAP = 0.3
 _MOST_STRETCH = 2.5
 _COPIES_SCATTER = 0.012  # Copies differ by less than this share of their variance, noise aside.
+_COPIES_TOLERANCE = 0.62  # A deviation, in pixels, at which an error of 2 is rare.
+_MANY_TIES = 0.12
+_LEAST_PERIOD = 0.1  # In sides. A nearer rival lies in the same shallow valley.
 _NOISE_CORRELATION = 2.7  # Smoothing ties seven neighbouring residuals together; this is the root.
 
 
@@ -35,6 +38,7 @@ class Standard:
     residual, spread : the typical logarithm of residual over signal, and its deviation.
     most_misfit : above this, a wider search is worth its time.
     most_turn, most_shift : the limits of the poses that the set makes plausible.
+    tied : the share of copies that fit as well in a quite different, plausible pose.
     """
 
     holds_copies: bool
@@ -44,6 +48,7 @@ class Standard:
     most_misfit: float
     most_turn: float
     most_shift: float
+    tied: float = 0.0
 
     @classmethod
     def of(cls, fits: Array) -> "Standard":
@@ -52,16 +57,21 @@ class Standard:
         fits = fits[matches] if matches.any() else fits
         holds_copies, noise = _median(difference(fits)) < 1, _median(fits["noise"])
         residual, spread = _middle_and_spread(_residual(fits, holds_copies, noise), 0.28)
+        if holds_copies:  # A wide spread then comes of wrong poses, and must not excuse them.
+            spread = min(spread, 0.35)
         misfit, misfit_spread = _middle_and_spread(np.log(fits["misfit"] + 0.02), 0.09)
         most_misfit = float(np.exp(misfit + 3 * misfit_spread) - 0.02)
-        turn, shift = (_median(np.abs(amount)) for amount in _turn_and_shift(fits))
+        turn, shift = (_median(np.abs(amount)) for amount in turn_and_shift(fits["matrix"]))
         limits = 5 * turn + 0.05, 3 * shift + 0.05
-        return cls(holds_copies, noise, residual, spread, most_misfit, *limits)
+        standard = cls(holds_copies, noise, residual, spread, most_misfit, *limits)
+        ties = standard._has_rival(fits) & (fits["rival_gap"] > _LEAST_PERIOD)
+        return replace(standard, tied=float(ties.mean()))
 
     def deserves_another_search(self, fits: Array, frame: Frame) -> Array:
         """(n,) bool: whether a better pose may have been missed."""
         is_poor = (fits["misfit"] > self.most_misfit) | (self.judge(fits, frame) == MISMATCH)
-        return is_poor | (self.holds_copies & ~self._is_plausible(*_turn_and_shift(fits)))
+        is_remote = ~self._is_plausible(*turn_and_shift(fits["matrix"]))
+        return is_poor | (self.holds_copies & is_remote)
 
     def judge(self, fits: Array, frame: Frame, members: int = 0) -> Array:
         """An index into `STATUSES` for each fit. `members` is how many of them made the mean."""
@@ -72,19 +82,23 @@ class Standard:
             quality = (length * quality - 1) / others
         surprise = (_residual(fits, self.holds_copies, self.noise) - self.residual) / self.spread
         if self.holds_copies:
-            most_surprise, tolerance = np.array(4.0), 1.0
+            most_surprise, tolerance = np.array(4.0), _COPIES_TOLERANCE
         else:
             # Something unrelated can match a blurred mean tolerably, but seldom in a usual pose.
-            most_surprise = np.where(self._is_plausible(*_turn_and_shift(fits)), 3.3, 1.5)
+            most_surprise = np.where(self._is_plausible(*turn_and_shift(fits["matrix"])), 3.3, 1.5)
             tolerance = max(1.0, frame.side / 2 ** frame.levels[0] / 10)
         is_usual = surprise <= most_surprise
         is_odd_style = (quality > _STYLE_QUALITY) & (not self.holds_copies)
         is_match = (quality >= _LEAST_QUALITY) & (is_usual | is_odd_style)
         is_match &= (fits["overlap"] >= _LEAST_OVERLAP) & is_sane(fits["matrix"])
-        error = np.maximum(_NOISE_CORRELATION * fits["uncertainty"], 3 * fits["last_step"])
-        has_rival = self.holds_copies & self._is_plausible(fits["rival_turn"], fits["rival_shift"])
+        error = np.maximum(_NOISE_CORRELATION * fits["uncertainty"], 2 * fits["last_step"])
+        # Where many images tie, the pattern repeats, and the others' rivals were only missed.
+        has_rival = self._has_rival(fits) | (self.tied > _MANY_TIES)
         doubts = [~is_match, has_rival, ~(is_usual & (error < tolerance))]
         return np.select(doubts, [MISMATCH, AMBIGUOUS, UNCERTAIN], ALIGNED)
+
+    def _has_rival(self, fits: Array) -> Array:
+        return self.holds_copies & self._is_plausible(fits["rival_turn"], fits["rival_shift"])
 
     def _is_plausible(self, turn: Array, shift: Array) -> Array:
         return (np.abs(turn) <= self.most_turn) & (shift <= self.most_shift)
@@ -98,8 +112,9 @@ def is_sane(matrices: Array) -> Array:
     return is_bounded & (a * d - b * c > _MOST_STRETCH**-2)
 
 
-def _turn_and_shift(fits: Array) -> tuple[Array, Array]:
-    return turn_angles(fits["matrix"]), np.hypot(*fits["matrix"][:, :2, 2].T)
+def turn_and_shift(matrices: Array) -> tuple[Array, Array]:
+    """How far each warp turns the frame, in radians, and moves its centre, in sides."""
+    return turn_angles(matrices), np.hypot(*matrices[:, :2, 2].T)
 
 
 def _signal(fits: Array) -> Array:

@@ -44,7 +44,7 @@ class KernelDensity:
 
     @classmethod
     def fit(cls, centres: Array, bandwidth: ArrayLike | None) -> "KernelDensity":
-        """With the given bandwidth, or the one under which each centre is likeliest from the rest."""
+        """With the given bandwidth, or the one that best predicts each centre from the rest."""
         if bandwidth is not None:
             return cls(
                 centres, np.array(bandwidth, float) * np.ones(3 if np.size(bandwidth) == 1 else 1)
@@ -101,7 +101,7 @@ class KernelDensity:
 
 
 def _gaps(centres: Array, matrices: Array) -> tuple[Array, Array]:
-    """Squared gaps in t, s and r, as (3, matrices, centres), and the log of the measure's inverse."""
+    """Squared gaps in t, s and r, as (3, matrices, centres), and minus the log of the measure."""
     (a, b), (c, d) = np.einsum("nij,mjk->ikmn", np.linalg.inv(centres), matrices, optimize=True)
     area, even, odd = a * d - b * c, np.hypot(a + d, c - b), np.hypot(a - d, b + c)
     is_mirrored = area <= 0

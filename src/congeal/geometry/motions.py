@@ -28,7 +28,7 @@ def bends_at(points: Array) -> Array:
 
 
 def velocities(x: Array, y: Array, count: int, bends: Array | None) -> tuple[Array, Array]:
-    """How fast `count` generators, then any bends of x and of y, move points along x and along y."""
+    """How fast `count` generators, then any bends of x and of y, move points along x and y."""
     bends = np.empty((0, len(x)), x.dtype) if bends is None else bends
     zero, one = np.zeros_like(x), np.ones_like(x)
     along_x = [one, zero, -y, x, x, y, -x * x, -x * y]

@@ -8,6 +8,7 @@ from congeal.lazy import exports
 __all__, __getattr__, __dir__ = exports(
     __name__,
     {
+        "alignment": ("before_and_after", "mean_images", "objective_curve"),
         "linear": (
             "canonical_variates",
             "class_means",
