@@ -57,7 +57,7 @@ class Corrections:
             record = json.loads(path.read_bytes())
             if record.pop("format") != _FORMAT:
                 raise ValueError("its format is not this version's")
-            labels = (label for part in record.values() for label in part.values())
+            labels = set().union(*(part.values() for part in record.values()))
             if not all(isinstance(label, str) and label for label in labels):
                 raise ValueError("every label must be text")
             return cls(**record)
@@ -66,7 +66,9 @@ class Corrections:
 
     def save(self, folder: Path) -> None:
         """Replace the file, and wait until it is on the disk."""
-        text = json.dumps({"format": _FORMAT} | vars(self), indent=1, ensure_ascii=False)
+        record = {"format": _FORMAT} | vars(self)
+        # One entry a line. Indenting would use the encoder that is ten times slower.
+        text = json.dumps(record, separators=(",\n", ": "), ensure_ascii=False)
         with (
             replacing(folder / CORRECTIONS_FILE) as temporary,
             temporary.open("w", encoding="utf-8", errors="backslashreplace") as file,

@@ -30,7 +30,6 @@ class Session:
         self.results = results
         self._history: list[Corrections] = []
         self._run_time = run_file(results.folder).stat().st_mtime_ns
-        self._graph = results.collection.graph
         self._use(Corrections.load(results.folder))
         self._drawn = self.corrections
         if self.corrections:  # The last sitting may have ended between saving and writing.
@@ -82,20 +81,25 @@ class Session:
         An answer settles its image and the like images round it. So each is worth the doubt in
         its neighbourhood, and once one is chosen its neighbours are left out.
         """
-        if self._graph is None:
+        if self.results.collection.graph is None:
             return np.empty(0, np.int64)
-        inked, weights = self.results.collection.inked, self._graph.weights
+        inked, weights = self.results.collection.inked, self.results.collection.graph.weights
         labels = self.result.label[inked]
         is_open = (self.result.status[inked] != "accepted") & ~self.results.are_unnamed(labels)
         is_open &= ~np.isin(inked, passed)
         doubt = (1 - self.result.confidence[inked]) * is_open
-        worth = doubt * (1 + weights @ doubt)
+        open_nodes = np.flatnonzero(is_open)
+        worth = doubt * (1 + doubt @ weights + weights @ doubt)
+        open_nodes = open_nodes[np.argsort(-worth[open_nodes], kind="stable")]
         chosen: list[int] = []
-        for node in np.argsort(-worth, kind="stable")[: is_open.sum()]:
-            if is_open[node] and len(chosen) < count:
-                chosen.append(node)
-                near = weights.indices[weights.indptr[node] : weights.indptr[node + 1]]
-                is_open[near[labels[near] == labels[node]]] = False
+        while len(open_nodes) and len(chosen) < count:
+            chosen.append(node := open_nodes[0])
+            # Near copies are not joined to each other, but to the same neighbours.
+            near = np.zeros(len(inked), np.float32)
+            near[np.append(weights[[node]].indices, node)] = 1
+            edges = weights[open_nodes]
+            is_near = (near[open_nodes] > 0) | (2 * (edges @ near) > edges.sum(axis=1))
+            open_nodes = open_nodes[~(is_near & (labels[open_nodes] == labels[node]))]
         return inked[chosen]
 
     def _keys(self, rows: Sequence[int]) -> list[str]:

@@ -1,0 +1,108 @@
+"""`congeal discover`, the naming of its groups, and its folders as examples."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from benchmarks.discovery_review import reviewing
+from benchmarks.pages_text import FONTS, render
+from congeal import InputError
+from congeal.files.examples import read_examples
+from congeal.files.tables import read_text_table
+
+DISCOVER = ("discover", "images.npy", "-k", "12")
+
+
+def groups():
+    return read_text_table(Path("discover/groups.csv"))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*.png")}
+
+
+def name_every_group(session, truth):
+    for row in np.flatnonzero(groups()["representative"] == "True"):
+        session.rename(str(session.result.label[row]), truth[row])
+
+
+def test_from_a_page_to_text_and_on_to_the_next_page(cli, text):
+    with reviewing("discover", "page.png") as session:
+        assert set(Path("discover/text.txt").read_text()) == {"\ufffd", " ", "\n"}
+        name_every_group(session, "".join(text.split()))
+    assert Path("discover/text.txt").read_text() == text
+    assert "group-" not in Path("discover/report.html").read_text()
+    following = "Otto's cat was not, Oscar."
+    Image.fromarray(render(following, FONTS[0], 48).image).save("next.png")
+    cli("read", "discover", "next.png")
+    assert Path("congeal-read/text.txt").read_text().strip() == following
+
+
+def test_renamed_folders_are_examples_and_a_rerun_keeps_them(cli, digits):
+    cli(*DISCOVER, "-o", "discover")
+    table = groups()
+    assert table["file"].tolist() == [f"images.npy#{row}" for row in range(len(digits))]
+    for row in np.flatnonzero(table["representative"] == "True"):
+        Path("discover", digits[row]).mkdir(exist_ok=True)
+        for file in Path("discover", table["label"].iat[row]).glob("*.png"):
+            file.rename(Path("discover", digits[row], file.name))
+    cli("label", "discover", "images.npy")
+    labels = read_text_table(Path("congeal-label/labels.csv"))["label"]
+    assert np.mean(labels == digits) > 0.85
+    before = contents("discover")
+    assert "Kept" in cli(*DISCOVER, "-o", "discover").output
+    assert contents("discover") == before
+    assert np.mean(groups()["label"] == digits) > 0.85
+
+
+def test_names_outlive_other_groupings_and_other_input(cli, digits):
+    with reviewing(*DISCOVER) as session:
+        name_every_group(session, digits)
+    named = groups()["label"].tolist()
+    cli("discover", "images.npy", "-k", "20", "-o", "discover")
+    assert groups()["label"].tolist() == named
+    before = contents("discover")
+    np.save("others.npy", np.load("images.npy")[:30, ::-1])
+    cli("discover", "others.npy", "-o", "discover")
+    assert before.items() < contents("discover").items()
+
+
+def test_any_name_stays_that_text_in_folders_table_and_report(digits):
+    names = ["=1+1", "<b>", "007", "NA", "a", "A", "../up", ".", "con", "groups.csv", "%2F", "字"]
+    with reviewing(*DISCOVER) as session:
+        for number, name in enumerate(names):
+            session.rename(f"group-{number:03}", name)
+    assert set(read_examples(Path("discover"))[1]) == set(groups()["label"]) == set(names)
+    assert "<b>" not in Path("discover/report.html").read_text()
+    assert not Path("up").exists()
+
+
+def test_an_answer_joins_its_folder_and_bad_labels_are_refused(digits):
+    with reviewing(*DISCOVER) as session:
+        session.answer([0], ["odd"])
+        assert len(contents("discover/odd")) == 1
+        session.undo()
+        assert not Path("discover/odd").exists()
+        for label in (" ", "a\nb", "x" * 61, "group-001"):
+            with pytest.raises(InputError):
+                session.answer([0], [label])
+
+
+def test_a_folder_edited_during_a_review_is_left_alone(digits):
+    with reviewing(*DISCOVER) as session:
+        Path("discover/group-000/notes.txt").write_text("mine")
+        session.rename("group-000", "x")
+    assert Path("discover/group-000/notes.txt").read_text() == "mine"
+
+
+def test_bad_files_get_their_own_rows_and_the_output_is_not_input(cli, digits):
+    Path("examples/cut.png").write_bytes(b"\x89PNG")
+    Image.new("L", (28, 28)).save("examples/blank.png")
+    for _ in range(2):
+        result = cli("discover", "examples", "-o", "examples/out")
+        assert (result.exit_code, "cut.png" in result.output) == (1, True)
+        table = read_text_table(Path("examples/out/groups.csv"))
+        assert (len(table), sum(table["label"] == "")) == (11, 2)
+    assert "blank" in cli("discover", "examples/blank.png").output
