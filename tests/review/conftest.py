@@ -6,9 +6,7 @@ from benchmarks.pages import examples_of, save_examples
 from benchmarks.pages_text import FONTS, render
 from congeal.sample import load_digits
 
-TEXT = (
-    "Oscar owns one ox, Otto owns two;\nOlga's zoo has no cows or oxen.\nOur old owl looks on, Ola."
-)
+TEXT = "Oscar owns one ox, Otto owns two;\nOdo's zoo has no cows or oxen.\nOur host cooks, Oona."
 
 
 @pytest.fixture

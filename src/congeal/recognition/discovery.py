@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _CHUNK = 128
 _SAMPLE_CHUNKS = 24
 _PLACEMENT_WEIGHT = 2.0  # Puts o and O about as far apart as two different shapes.
+_WIDTH_WEIGHT = 2.5  # Normalising leaves 0 and O nearly alike.
 _STEADY = 0.04  # In print, like glyphs' tops and bottoms agree to this share of the text's size.
 _IN_A_MEAN = 48
 _ODD = 5  # Times the usual squared distance from the middle of a group.
@@ -113,14 +114,14 @@ def discover(
         Settings.of("elastic", features, None, "examples", False, False),
     )
     lean = _lean(images)
-    points, sizes, has_ink, problem = _describe(images, settings.features, lean, n_jobs)
+    points, sizes, breadth, has_ink, problem = _describe(images, settings.features, lean, n_jobs)
     inked = np.flatnonzero(has_ink)
     if n_groups and n_groups > len(inked):
         raise InputError(f"Cannot make {n_groups:,} groups of {len(inked):,} images with ink.")
 
     group, distance = np.zeros(len(images), np.int64), np.full(len(images), np.nan, np.float32)
     if len(inked):
-        points = _with_placement(points[inked], sizes[inked], n_jobs)
+        points = _with_placement(points[inked], sizes[inked], breadth[inked], n_jobs)
         found = find_groups(points, n_groups, n_jobs)
         _, first, counts = np.unique(found, return_index=True, return_counts=True)
         found = np.argsort(np.lexsort((first, -counts)))[found]
@@ -173,8 +174,8 @@ def _lean(images: ImageSet) -> float:
 
 def _describe(
     images: ImageSet, features: Features, lean: float, n_jobs: int | None
-) -> tuple[Array, Sizes, Array, Array]:
-    """Reduced descriptors, sizes, whether each image has ink, and why any was unreadable."""
+) -> tuple[Array, Sizes, Array, Array, Array]:
+    """Reduced descriptors, sizes, breadths, whether each has ink, and why any was unreadable."""
     chunks = chunk_slices(len(images), _CHUNK) or [slice(0, 0)]
     sampled = range(0, len(chunks), -(-len(chunks) // _SAMPLE_CHUNKS))
     order = [*sampled, *(number for number in range(len(chunks)) if number not in sampled)]
@@ -192,22 +193,23 @@ def _describe(
         elif len(parts) > len(sampled):
             part[0] = project(part[0])
         report_progress("Describing", len(parts), len(chunks))
-    points, sizes, has_ink, problem = zip(*(parts[number] for number in sorted(parts)), strict=True)
-    join = np.concatenate
-    return join(points), Sizes.join(list(sizes)), join(has_ink), join(problem)
+    points, sizes, *others = zip(*(parts[number] for number in sorted(parts)), strict=True)
+    breadth, has_ink, problem = map(np.concatenate, others)
+    return np.concatenate(points), Sizes.join(list(sizes)), breadth, has_ink, problem
 
 
 def _read(features: Features, lean: float, images: ImageSet) -> list[Any]:
     glyphs = normalise(images, lean=lean, n_jobs=1)
     descriptors = features.describe(glyphs.images)
-    return [descriptors, Sizes.of(glyphs, images), glyphs.has_ink, glyphs.problem]
+    breadth = glyphs.moments[:, 2] / np.maximum(glyphs.extent[:, 0] - glyphs.extent[:, 1], 1)
+    return [descriptors, Sizes.of(glyphs, images), breadth, glyphs.has_ink, glyphs.problem]
 
 
-def _with_placement(points: Array, sizes: Sizes, n_jobs: int | None) -> Array:
-    """Add each glyph's top and bottom to its descriptor, as far as like shapes agree on them.
+def _with_placement(points: Array, sizes: Sizes, breadth: Array, n_jobs: int | None) -> Array:
+    """Add each glyph's top, bottom and width to its descriptor, as far as like shapes agree.
 
-    Loose crops have them only if all were cut in one frame. Handwriting wanders, and there
-    they count for less.
+    `breadth` is the ink's deviation across, over its height. Loose crops have a place on the
+    line only if all were cut in one frame. Handwriting wanders, and there it counts for less.
     """
     placement = sizes.placement.copy()
     is_placed = np.isfinite(placement).all(axis=1)
@@ -217,6 +219,7 @@ def _with_placement(points: Array, sizes: Sizes, n_jobs: int | None) -> Array:
             return points
         unit = np.quantile(sizes.extent[:, 0] - sizes.extent[:, 1], 0.9)
         placement, is_placed = sizes.extent / max(unit, 1), ~is_placed
+    placement = np.c_[placement, _WIDTH_WEIGHT * breadth * (placement[:, 0] - placement[:, 1])]
     sample = np.flatnonzero(is_placed)[:: is_placed.sum() // 2048 + 1]
     nearest = sample[neighbours(points[sample], n_jobs)[1][:, :2]]
     scatter = np.quantile(np.abs(placement[sample] - placement[nearest[:, -1]]).max(axis=1), 0.75)
