@@ -98,19 +98,20 @@ def test_worker_processes_agree_even_when_one_dies(cli, tmp_path):
             os._exit(1)
         return block
 
-    np.save(tmp_path / "images.npy", IMAGES[:20] - 1e6)
+    np.save(tmp_path / "images.npy", (IMAGES[:80] - 1e6).reshape(20, 6, 8))
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, silence_logs=50, **options
         ) as cluster,
-        distributed.Client(cluster) as client,
+        distributed.Client(cluster),
     ):
         check_every_estimator(CHUNKINGS["uneven"])
         arguments = ("pca", tmp_path / "images.npy", "--size", 2, "-o", tmp_path / "out")
-        with distributed.get_task_stream(client) as tasks:
-            spread = cli(*arguments, "--scheduler", cluster.scheduler_address).output
-        assert len(tasks.data) >= 20
+        tasks_before = cluster.scheduler.n_tasks
+        spread = cli(*arguments, "--scheduler", cluster.scheduler_address).output
+        assert cluster.scheduler.n_tasks >= tasks_before + 20
+        assert spread.startswith("20 images of 2 x 2 pixels")
         assert spread == cli(*arguments).output
         pca = PCA(3).fit(da.from_array(ROWS, (30, 12)).map_blocks(die_once, meta=ROWS[:0]))
     assert marker.exists()

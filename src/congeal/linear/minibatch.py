@@ -137,7 +137,7 @@ class MinibatchSolver:
                     velocities[side] *= _MOMENTUM
                     velocities[side] += precondition(gradients[side])
                     weights[side] -= steps[side] / 3**cuts * velocities[side]
-            history.append(_least_loss(*quotient, n_components))
+            history.append(_least_loss(quotient[0], quotient[1], n_components))
             cuts += len(history) > 2 and history[-2] - history[-1] < tolerance * abs(history[-1])
         pairs = _exact_within(self.views, weights, n_components, ridge)
         pairs = replace(pairs, x_rank=self.ranks[0], y_rank=self.ranks[1])

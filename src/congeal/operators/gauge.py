@@ -10,7 +10,7 @@ from congeal.errors import InputError
 
 _LEVELS = 90
 _HARMONICS = 6
-_MOST_AT_THE_ENDS = 0.3
+_MOST_AT_THE_ENDS = 0.6
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,11 @@ class Gauge:
         if self.period is not None:
             return
         low, high = self.levels[[0, -1]]
-        at_ends = np.abs(readings - (low + high) / 2) > 0.48 * (high - low)
+        at_ends = np.abs(readings - (low + high) / 2) > 0.4 * (high - low)
         share = at_ends[scores >= np.median(scores)].mean()
         if share > _MOST_AT_THE_ENDS:
             warnings.warn(
-                f"{share:.0%} of the clearer readings are at an end of the calibrated range, "
+                f"{share:.0%} of the clearer readings are near an end of the calibrated range, "
                 f"{low:.2g} to {high:.2g}, so the true values probably lie beyond it.",
                 stacklevel=3,
             )
