@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -15,6 +16,7 @@ from benchmarks.planted import copies, corner_errors, glyph, letter, photograph
 from congeal.alignment.entropy import entropy
 from congeal.arrays import Array
 from congeal.geometry import Affine
+from congeal.parallel import map_chunks
 
 _INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -26,17 +28,21 @@ def warped(images: Array, transforms: Affine, border: int = cv2.BORDER_CONSTANT)
     return np.stack([cv2.warpAffine(image, m, size, None, _INVERSE, border) for image, m in pairs])
 
 
-def ecc_loop(images: Array) -> Affine:
+def ecc_loop(images: Array, n_jobs: int | None = 1) -> Affine:
     """Four rounds of ECC to the running mean, each of 30 steps or a gain under 1e-3."""
     matrices = np.tile(np.eye(2, 3, dtype=np.float32), (len(images), 1, 1))
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-3)
-    for _ in range(4):
-        mean = warped(images, Affine(matrices), cv2.BORDER_REPLICATE).mean(axis=0)
-        for image, matrix in zip(images, matrices, strict=True):
+
+    def register(mean: Array, rows: slice) -> None:
+        for image, matrix in zip(images[rows], matrices[rows], strict=True):
             with suppress(cv2.error):  # It raises where it does not converge.
                 _, matrix[:] = cv2.findTransformECC(
                     mean, image, matrix.copy(), cv2.MOTION_AFFINE, criteria
                 )
+
+    for _ in range(4):
+        mean = warped(images, Affine(matrices), cv2.BORDER_REPLICATE).mean(axis=0)
+        map_chunks(partial(register, mean), len(images), -(-len(images) // 8), n_jobs)
     return Affine(matrices)
 
 
@@ -99,18 +105,21 @@ def digits() -> None:
 
 
 def _race(name: str, images: Array, repeats: int = 3) -> None:
-    ours = [
-        seconds(lambda j=j: congeal.Congealer(n_jobs=j).fit(images), repeats) for j in (1, None)
-    ]
-    peer = seconds(lambda: ecc_loop(images), repeats, warm_up=False)
-    times = (f"{1e3 * time / len(images):.3f} ms" for time in (*ours, peer))
-    show(name, *times, f"{peer / ours[0]:.1f}x, {peer / ours[1]:.1f}x")
+    """On one thread each, then with both spread over every core."""
+    cells = []
+    for n_jobs in (1, None):
+        cv2.setNumThreads(n_jobs or -1)
+        ours = seconds(partial(congeal.Congealer(n_jobs=n_jobs).fit, images), repeats)
+        peer = seconds(partial(ecc_loop, images, n_jobs), repeats, warm_up=False)
+        cells += [f"{1e3 * time / len(images):.3f} ms" for time in (ours, peer)]
+        cells[-1] += f" ({peer / ours:.1f}x)"
+    show(name, *cells)
 
 
 def speed() -> None:
     """Time an image, from the array to the transforms."""
     images, labels = mnist("train")
-    show("", "one thread", "every core", "ECC loop", "ratios")
+    show("", "one thread", "ECC loop", "every core", "ECC loop")
     for name, scene in {"glyph": glyph(images[0]), "photograph": photograph("camera")}.items():
         for severity in (1, 2.5):
             _race(f"100 x 64 x 64, {name}, s = {severity}", copies(scene, severity, 0)[0])
@@ -120,7 +129,7 @@ def speed() -> None:
 def large() -> None:
     """Time an image at 1024 x 1024."""
     images, truth = copies(photograph("camera", 1024), 1, 0, 12, 1024)
-    show("", "one thread", "every core", "ECC loop", "ratios")
+    show("", "one thread", "ECC loop", "every core", "ECC loop")
     _race("12 x 1024 x 1024, photograph, s = 1", images, repeats=1)
     errors = corner_errors(congeal.Congealer().fit(images).transforms_, truth, (1024, 1024))
     show("largest error", f"{errors.max():.3f} px")

@@ -91,7 +91,7 @@ class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         stack = Stack(images, mask, self.image_shape)
         congealing = congeal_stack(stack, self.motion, self.objective, self.n_jobs)
         alignment = congealing.describe(congealing.outcomes)
-        self.mean_before_, self.mean_ = means_of(stack, congealing, alignment, self.n_jobs)
+        self.mean_before_, self.mean_ = means_of(stack, congealing, self.n_jobs)
         self._congealing, self.alignment_ = congealing, alignment
         return self
 

@@ -157,7 +157,7 @@ class _Run:
         return Target(mean, level, self.standard.noise / len(fits), self.upright)
 
     def _in_parts(self, function: Callable[[Pyramids, Array], Array], fits: Array) -> Array:
-        size = self.frame.images_a_task
+        size = self.frame.images_a_task(len(fits))
         parts = map_chunks(
             lambda part: function(self.pyramids, fits[part]), len(fits), size, self.n_jobs
         )

@@ -15,7 +15,7 @@ from congeal.geometry.motions import GENERATOR_COUNTS
 
 _SOFTENING = 0.01  # Keeps L finite where every image agrees.
 _PRIOR_SHARE = 1 / 3000  # The prior's weight, for each pixel of the frame.
-_SETTLED = 0.02  # Pixels.
+_SETTLED = 0.035  # Pixels.
 
 
 def as_ink(sharp: Array, dark: bool) -> Array:

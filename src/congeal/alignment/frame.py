@@ -67,10 +67,11 @@ class Frame:
         """The level at which entropy is measured."""
         return self._first_level_within(_MAX_INK_PIXELS)
 
-    @property
-    def images_a_task(self) -> int:
-        """How many images are enough work to hand to a thread."""
-        return max(1, min(128, (1 << 17) // (self.height * self.width)))
+    def images_a_task(self, count: int) -> int:
+        """How many of `count` images to hand to a thread: enough work, in even shares."""
+        most = max(1, min(256, (1 << 18) // (self.height * self.width)))
+        tasks = 1 if count <= most / 4 else 2 * math.ceil(count / (2 * most))
+        return max(1, math.ceil(count / tasks))
 
     def shape(self, level: int = 0) -> tuple[int, int]:
         """The height and width of a level."""

@@ -93,7 +93,7 @@ class Funnel:
     def _is_too_fine(self) -> bool:
         """Whether a small thumbnail loses nearly all of the pattern."""
         coarsest, finest = self.means[max(self.means)], self.means[min(self.means)]
-        return self.frame.side < 256 and bool(np.nanvar(coarsest) < 0.18 * np.nanvar(finest))
+        return self.frame.side < 256 and _variance(coarsest) < 0.18 * _variance(finest)
 
     @cached_property
     def _phase_level(self) -> int | None:
@@ -157,6 +157,11 @@ class Funnel:
             keep[lag:] &= ~(is_near & (leader[lag:] == leader[:-lag]))
         keep |= is_best
         return fits.take(order[keep]), is_best[keep]
+
+
+def _variance(mean: Array) -> float:
+    known = mean[np.isfinite(mean)]
+    return float(known.var()) if known.size else 0.0
 
 
 def _costs(fits: Array, upright: float, floor: float) -> tuple[Array, Array]:

@@ -326,7 +326,8 @@ def refine(
                 step[lights + k] *= -min(1.0, 1 / length) / slope  # Gradients hold for a pixel.
             _move(fit, step[lights:], generators)
             fit["last_step"] = length
-            if length < tolerance and relit < 0.04:  # Else the residuals are not yet final.
+            # A poor fit has no exact answer. Until the light settles, residuals are not final.
+            if length < tolerance + 0.3 * min(caution, 0.3) and relit < 0.04:
                 break
 
         fit["gain"], fit["scatter"], fit["overlap"] = gain, scatter, _dot(seen, edges)

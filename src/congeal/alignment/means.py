@@ -5,48 +5,42 @@ from functools import partial
 
 import numpy as np
 
-from congeal.alignment.aligned_set import AlignedSet
-from congeal.alignment.frame import Frame
-from congeal.alignment.pyramids import with_channels
+from congeal.alignment.pyramids import in_frame
 from congeal.alignment.stacks import Batch, Stack
 from congeal.alignment.streaming import Congealing
+from congeal.alignment.templates import new_fits, summed
 from congeal.alignment.trust import BLANK, MISMATCH
 from congeal.arrays import Array
 from congeal.errors import InputError
-from congeal.geometry.warping import warp_image
 
 
-def means_of(
-    stack: Stack, congealing: Congealing, aligned: AlignedSet, n_jobs: int | None
-) -> tuple[Array, Array]:
+def means_of(stack: Stack, congealing: Congealing, n_jobs: int | None) -> tuple[Array, Array]:
     """Of the images that match, each counted where it is in view and unmasked."""
     status, channels = congealing.outcomes["status"], congealing.channels
     members = status < MISMATCH if (status < MISMATCH).any() else status < BLANK
-    function = partial(_sum_batch, congealing.reference.frame, aligned, members, channels)
-    size = max(4, aligned.images_a_batch)
-    sums = stack.summarise(function, operator.iadd, size, n_jobs, "Averaging")
-    totals, counts = sums[:, :-1], sums[:, -1:]
-    overall = totals.sum(axis=(2, 3), keepdims=True) / max(counts.sum() / 2, 1e-9)
-    means = np.where(counts > 0, totals / np.maximum(counts, 1e-9), overall)
+    function = partial(_sum_batch, congealing, members, channels)
+    size = max(4, congealing.reference.frame.images_a_task(len(stack)))
+    totals, counts = stack.summarise(function, operator.iadd, size, n_jobs, "Averaging")
+    overall = totals[0].sum(axis=(1, 2), keepdims=True) / max(counts[0, 0].sum(), 1)
+    means = np.where(counts > 0, totals / np.maximum(counts, 1), overall)
     before, after = means[:, 0] if channels == 1 else np.moveaxis(means, 1, 3).copy()
     return before, after
 
 
-def _sum_batch(
-    frame: Frame, aligned: AlignedSet, members: Array, channels: int, batch: Batch
-) -> Array:
-    """(2, channels + 1, h, w). Before and after: the images' sum, and how many cover a pixel."""
+def _sum_batch(congealing: Congealing, members: Array, channels: int, batch: Batch) -> Array:
+    """(2, 2, channels, h, w): sums, then how many images cover a pixel; before, then after."""
+    frame, elastic = congealing.reference.frame, congealing.reference.motion == "elastic"
     batch = batch.select(members[batch.rows])
-    sums = np.zeros((2, channels + 1, *frame.shape()))
-    for row, (image, mask) in zip(batch.rows, batch.read(), strict=True):
+    planes = np.empty((channels, len(batch), 1, *frame.shape()), np.float32)
+    for place, (image, mask) in enumerate(batch.read()):
         if isinstance(image, InputError):
-            raise InputError(f"Image {row} could not be read a second time: {image}.")
-        shape, planes = image.shape[:2], with_channels(image, channels).transpose(2, 0, 1)
-        in_view = np.ones(shape, np.float32) if mask is None else mask.astype(np.float32)
-        # Interpolating with zeros outside weights a pixel and its count alike.
-        for index, plane in enumerate([*(planes if mask is None else planes * mask), in_view]):
-            sums[1, index] += aligned.warp(row, plane, fill=0)
-            if shape != frame.shape():
-                plane = warp_image(plane, frame.placement(shape), frame.shape(), fill=0)
-            sums[0, index] += plane
+            raise InputError(f"Image {batch.rows[place]} could not be read again: {image}.")
+        planes[:, place, 0] = in_frame(image, mask, frame, channels)
+    fits, outcomes = new_fits(np.arange(len(batch)), 1), congealing.outcomes[batch.rows]
+    fits["matrix"], fits["bend"] = outcomes["matrix"], outcomes["bend"]
+    sums = np.empty((2, 2, channels, *frame.shape()))
+    for channel, images in enumerate(planes):
+        known = np.isfinite(images)
+        sums[:, 0, channel] = np.where(known, images, 0).sum(axis=(0, 1)), known.sum(axis=(0, 1))
+        sums[:, 1, channel] = summed(frame, 0, images, fits, elastic, 1)[:, 0]
     return sums

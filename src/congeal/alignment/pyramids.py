@@ -53,12 +53,17 @@ class Pyramids:
             stack[rows] = smooth = halved(smooth, int(level > frame.levels[0]))
 
 
-def in_frame(image: Array, mask: Array | None, frame: Frame) -> Array:
-    """One checked image of any size and dtype as (channels, h, w), with NaN where unknown."""
-    if image.dtype.itemsize > 2 and image.dtype != np.float32:
-        image = image - np.float64(image.min())  # Else float32 could not hold a faint pattern.
-        image /= image.max() or 1
-    pixels = with_channels(image, frame.channels)
+def narrowed(image: Array) -> Array:
+    """An image on a scale at which float32 holds even a faint pattern."""
+    if image.dtype.itemsize <= 2 or image.dtype == np.float32:
+        return image
+    image = image - np.float64(image.min())
+    return image / (image.max() or 1)
+
+
+def in_frame(image: Array, mask: Array | None, frame: Frame, channels: int) -> Array:
+    """One checked image of any size as float32 (channels, h, w), with NaN where unknown."""
+    pixels = _with_channels(image, channels)
     if mask is not None:
         pixels = np.where(mask[..., None], pixels, np.float32(np.nan))
     if image.shape[:2] != frame.shape():
@@ -66,7 +71,7 @@ def in_frame(image: Array, mask: Array | None, frame: Frame) -> Array:
     return pixels.transpose(2, 0, 1)
 
 
-def with_channels(image: Array, channels: int) -> Array:
+def _with_channels(image: Array, channels: int) -> Array:
     """Float32 (h, w, channels): the image's own if it has that many, else its brightness."""
     if image.shape[2:] == (channels,):
         return image.astype(np.float32, copy=False)
@@ -132,15 +137,12 @@ def _binomial(planes: Array, halve: bool, out: Array) -> None:
 @kernel
 def _sums(values: Array, origin: np.float32) -> tuple[float, float, float]:
     """How many values are known, and the sums of value - origin and of its square."""
-    count, total, squares, zero = 1e-9, 0.0, 0.0, np.float32(0)
-    for start in range(0, values.size, 4096):  # Short enough for float32 sums to stay accurate.
-        block, known, first, second = values[start : start + 4096], zero, zero, zero
-        for i in range(block.size):
-            gap = block[i] - origin if block[i] == block[i] else zero
-            known += np.float32(1) if block[i] == block[i] else zero
-            first += gap
-            second += gap * gap
-        count, total, squares = count + known, total + first, squares + second
+    count, total, squares = 1e-9, 0.0, 0.0  # Float32 could not hold the squares of every image.
+    for i in range(values.size):
+        gap = np.float64(values[i] - origin) if values[i] == values[i] else 0.0
+        count += 1.0 if values[i] == values[i] else 0.0
+        total += gap
+        squares += gap * gap
     return count, total, squares
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from congeal.alignment.aligned_set import AlignedSet
 from congeal.alignment.congealing import OBJECTIVES, congeal_batch
 from congeal.alignment.frame import MAX_CHANNELS, Frame
-from congeal.alignment.pyramids import Pyramids, in_frame
+from congeal.alignment.pyramids import Pyramids, in_frame, narrowed
 from congeal.alignment.reference import Reference
 from congeal.alignment.stacks import Batch, Stack
 from congeal.alignment.trust import BLANK, MISMATCH, STATUSES, UNREADABLE, is_sane
@@ -67,7 +67,7 @@ class Congealing:
         """Outcomes for any images: those already known, and the funnel's for the rest."""
         known = self.outcomes[np.argsort(self.outcomes["fingerprint"], kind="stable")]
         function = partial(_align_batch, self.reference, self.correction, known)
-        size = self.reference.frame.images_a_task
+        size = self.reference.frame.images_a_task(len(stack))
         return np.concatenate(stack.summarise(function, operator.iadd, size, n_jobs, "Aligning"))
 
     def describe(self, outcomes: Array) -> AlignedSet:
@@ -99,7 +99,7 @@ def congeal_stack(stack: Stack, motion: str, objective: str, n_jobs: int | None)
         if not pyramids.blank.all():
             break
     else:
-        raise InputError("Every image is blank, so there is nothing to align.")
+        raise InputError("Every image is blank or wholly masked, so there is nothing to align.")
     congealed = congeal_batch(frame, pyramids, motion, objective, n_jobs)
     del pyramids
     reference, correction = congealed.reference, np.eye(3)
@@ -108,7 +108,9 @@ def congeal_stack(stack: Stack, motion: str, objective: str, n_jobs: int | None)
         return Congealing(reference, sampled, correction, congealed.history)
 
     function = partial(_align_others, reference, rows)
-    others = stack.summarise(function, operator.iadd, frame.images_a_task, n_jobs, "Aligning")
+    others = stack.summarise(
+        function, operator.iadd, frame.images_a_task(len(stack)), n_jobs, "Aligning"
+    )
     outcomes = np.empty(len(stack), OUTCOME)
     outcomes[rows] = sampled
     outcomes[np.delete(np.arange(len(stack)), rows)] = np.concatenate(others)
@@ -158,12 +160,12 @@ def _read(
             if isinstance(image, InputError):
                 outcomes["status"][row] = UNREADABLE
                 continue
-            planes[index] = in_frame(image, mask, frame)
+            planes[index] = in_frame(narrowed(image), mask, frame, frame.channels)
             shapes[row], channels[row] = image.shape[:2], math.prod(image.shape[2:])
             fingerprints[row] = _fingerprint(image)
         pyramids.put(part, frame, planes)
 
-    map_chunks(read_part, len(batch), frame.images_a_task, n_jobs, task)
+    map_chunks(read_part, len(batch), frame.images_a_task(len(batch)), n_jobs, task)
     return pyramids, outcomes
 
 

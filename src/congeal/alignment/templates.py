@@ -129,25 +129,34 @@ class Template:
         gauss_newton.refine(levels[self.level], fits, *where, *terms, steps, tolerance)
 
 
+def summed(
+    frame: Frame, level: int, images: Array, fits: Array, elastic: bool, n_jobs: int | None
+) -> Array:
+    """(2, channels, h, w): the fitted images less their offsets, and their gains where in view."""
+    shape, channels = frame.shape(level), images.shape[1]
+
+    def block_sums(block: slice) -> Array:
+        points = frame.points(level, np.arange(block.start, block.stop))
+        probe = Probe.at(frame, level, points, elastic, -0.5)
+        sums = np.zeros((2, channels, points.shape[1]), np.float32)
+        gauss_newton.accumulate(images, fits, probe.points, probe.bends, probe.view, sums)
+        return sums
+
+    blocks = map_chunks(block_sums, math.prod(shape), _MAX_FINEST_POINTS, n_jobs)
+    return np.concatenate(blocks, axis=2).reshape(2, channels, *shape)
+
+
 def mean_image(
     frame: Frame, level: int, images: Array, fits: Array, elastic: bool, n_jobs: int | None
 ) -> Array:
     """The standardised mean of fitted images, (channels, h, w); NaN where none is in view."""
-    shape = frame.shape(level)
-
-    def block_mean(block: slice) -> Array:
-        points = frame.points(level, np.arange(block.start, block.stop))
-        probe = Probe.at(frame, level, points, elastic, -0.5)
-        sums = np.zeros((2, frame.channels, points.shape[1]), np.float32)
-        gauss_newton.accumulate(images, fits, probe.points, probe.bends, probe.view, sums)
-        return sums[0] / np.where(sums[1] > 0, sums[1], np.nan)
-
-    mean = np.hstack(map_chunks(block_mean, math.prod(shape), _MAX_FINEST_POINTS, n_jobs))
+    totals, gains = summed(frame, level, images, fits, elastic, n_jobs)
+    mean = (totals / np.where(gains > 0, gains, np.nan)).reshape(frame.channels, -1)
     known = np.isfinite(mean[0])
     if known.any():
         mean -= mean[:, known].mean(axis=1, keepdims=True)
         mean /= mean[:, known].std() or 1
-    return mean.reshape(-1, *shape)
+    return mean.reshape(totals.shape)
 
 
 def _slopes(mean: Array, noise: float) -> Array:

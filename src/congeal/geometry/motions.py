@@ -8,7 +8,7 @@ frame by the modes of `warp_prior` before an affine map.
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.geometry.logarithms import exponential, logarithm_2x2
+from congeal.geometry.logarithms import exponential
 from congeal.geometry.warp_prior import AFFINE_MODES, MODES, modes_at
 
 GENERATOR_COUNTS = {
@@ -55,8 +55,15 @@ def polar_parts(matrices: Array) -> tuple[Array, Array]:
 
     Unlike the plain logarithm, this exists at every angle. A mirror image's strain is NaN.
     """
-    angles = turn_angles(matrices)
-    return angles, logarithm_2x2(turns(-angles) @ matrices[..., :2, :2])
+    a, b, c, d = (matrices[..., row, column] for row in (0, 1) for column in (0, 1))
+    # As a map of complex numbers, the matrix is z -> even * z + odd * conj(z).
+    even, odd = (a + d + 1j * (c - b)) / 2, (a - d + 1j * (b + c)) / 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        size, ratio = np.log(a * d - b * c) / 2, odd / even
+        length = np.maximum(np.abs(ratio), 1e-12)
+        stretch = ratio * (np.arctanh(length) / length)
+    entries = [size + stretch.real, stretch.imag, stretch.imag, size - stretch.real]
+    return np.angle(even), np.stack(entries, axis=-1).reshape(*size.shape, 2, 2)
 
 
 def uprightness(matrices: Array) -> float:
@@ -81,9 +88,10 @@ def centring(matrices: Array) -> Array:
         step = np.eye(3)
         turn = np.angle(np.exp(1j * angles).mean())
         step[:2, :2] = exponential(-strains.mean(axis=0)) @ turns(-turn)
-        step[:2, 2] = -np.linalg.solve(moved[:, :2, :2], moved[:, :2, 2:]).mean(axis=0)[:, 0]
+        (a, b, x), (c, d, y) = moved[:, :2].transpose(1, 2, 0)
+        step[:2, 2] = (np.array([b * y - d * x, c * x - a * y]) / (a * d - b * c)).mean(axis=1)
         step[2, :2] = -moved[:, 2, :2].mean(axis=0) @ step[:2, :2]
         total = total @ step
-        if np.abs(step - np.eye(3)).max() < 1e-4:
+        if np.abs(step - np.eye(3)).max() < 1e-3:  # What is left is of the order of its square.
             break
     return total

@@ -1,5 +1,7 @@
 """Resample one image under a warp, keeping its dtype and range."""
 
+from numbers import Real
+
 import cv2
 import numpy as np
 
@@ -78,7 +80,7 @@ def _outside(image: Array, fill: float | str) -> tuple[int, list[float]]:
         rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
         rim.partition(len(rim) // 2, axis=0)
         return cv2.BORDER_CONSTANT, rim[len(rim) // 2].astype(float).reshape(-1).tolist()
-    if isinstance(fill, str):
+    if not isinstance(fill, Real):
         raise InputError(f"fill must be a number, 'border' or 'edge'; got {fill!r}.")
     if (
         image.dtype.kind in "ui"
