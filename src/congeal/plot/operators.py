@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from congeal.operators.pairs import PairOperators
 
 _SHOWN = 8
+_MOST_PIXELS_A_SIDE = 1000  # Twice what a panel has.
 _FREQUENCIES = (-np.pi, np.pi, np.pi, -np.pi)
 
 
@@ -76,7 +77,8 @@ def operator_responses(responses: Array) -> Figure:
     """The first four responses (k, h, w) from `apply`."""
     figure, panels = _grid(min(4, len(responses)), 2, size=4.2, aspect=_aspect(responses[0]))
     for index, axes in enumerate(panels):
-        response = responses[index] - np.median(responses[index])
+        response = _thinned(responses[index])
+        response = response - np.median(response)
         limit = np.quantile(np.abs(response), 0.98) or 1
         _signed(axes, np.clip(response, -limit, limit), f"operator {index + 1}")
     return figure
@@ -86,6 +88,7 @@ def property_map(image: Array, value: Array, strength: Array, period: float | No
     """A grey image beside the result of `measure_image`, dark where the evidence is weak."""
     from matplotlib import cm, colormaps, colors
 
+    image, value, strength = map(_thinned, (image, value, strength))
     figure, (left, right) = _grid(2, 2, size=4.4, aspect=_aspect(image))
     left.imshow(image, cmap="gray")
     if period is None:
@@ -97,6 +100,11 @@ def property_map(image: Array, value: Array, strength: Array, period: float | No
     right.imshow(palette(scale(value))[..., :3] * weight[..., None])
     figure.colorbar(cm.ScalarMappable(scale, palette), ax=right, shrink=0.8)
     return figure
+
+
+def _thinned(image: Array) -> Array:
+    step = -(-max(image.shape) // _MOST_PIXELS_A_SIDE)
+    return image[::step, ::step]
 
 
 def _aspect(image: Array) -> float:
