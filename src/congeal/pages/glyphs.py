@@ -89,6 +89,14 @@ def soft_edge(unit: float) -> int:
     return max(2, round(unit / 12))
 
 
+def fading_outwards(ink: Array, core: Array, reach: int) -> Array:
+    """The ink, never deepening away from its core: where it does, it is a neighbour's soft edge."""
+    kept = ink * core
+    for _ in range(reach):
+        kept = cv2.min(cv2.dilate(kept, None), ink)
+    return kept
+
+
 def as_glyphs(cutouts: Sequence[Cutout], zoom: int = 1) -> Glyphs:
     """Box, place and frame cutouts that were taken from a page enlarged `zoom` times."""
     extents = ink_extents(cutouts)

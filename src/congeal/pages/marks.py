@@ -9,6 +9,7 @@ from congeal.arrays import Array
 from congeal.jit import kernel
 
 SLANTS = np.array([0.0, 0.1, 0.2, 0.3, 0.4])
+_HAIRLINE = 45  # Of 255.
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Marks:
 
     Attributes
     ----------
+    ink : (h, w) uint8; 0 on paper.
     owner : (h, w) int32; 0 on paper.
     boxes : (n, 4) int, as x, y, width, height.
     top, bottom : (n,) float, with the skew taken out.
@@ -27,6 +29,7 @@ class Marks:
     outline : (n,) float. The length of the outline, in pixels.
     """
 
+    ink: Array
     owner: Array
     boxes: Array
     top: Array
@@ -58,6 +61,15 @@ class Marks:
         x, y, width, height = self.boxes[mark]
         inside = np.argwhere(self.owner[y : y + height, x : x + width] == mark + 1)
         return (inside[:, ::-1] + (x, y)).astype(np.int32)
+
+    def are_linked(self, first: int, second: int) -> bool:
+        """Whether faint ink, such as a hairline that the threshold lost, joins two marks."""
+        points = [self.pixels(first), self.pixels(second)]
+        x, y, width, height = cv2.boundingRect(np.vstack(points))
+        faint = cv2.dilate(self.ink[y : y + height, x : x + width], np.ones((2, 2))) > _HAIRLINE
+        owner = cv2.connectedComponents(faint.astype(np.uint8))[1]
+        one, other = (owner[each[:, 1] - y, each[:, 0] - x].max() for each in points)
+        return bool(one == other)
 
 
 def ink_mask(ink: Array, size: float, is_enlarged: bool) -> Array:
@@ -96,6 +108,7 @@ def find_marks(mask: Array, ink: Array, slope: float) -> Marks:
     mass, peak, fall, outline = sums[1:].T
     extents = extents[1:] + np.array([-0.5, 0.5])
     return Marks(
+        ink=ink,
         owner=owner,
         boxes=stats[1:, :4].astype(np.int64),
         top=extents[:, -1, 0].copy(),

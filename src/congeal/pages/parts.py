@@ -48,7 +48,7 @@ def group_parts(marks: Marks, line: Line, least_mass: float) -> tuple[list[Array
     glyphs = DisjointSet(range(len(which)))
     edges = np.array([left, right, top, bottom])
     pairs = _overlapping(marks, which, edges)
-    for part, whole in pairs + _side_by_side(is_dot, edges, pairs):
+    for part, whole in pairs + _side_by_side(is_dot, edges, pairs) + _broken(marks, which, edges):
         glyphs.merge(part, whole)
     groups = [np.array(sorted(subset)) for subset in glyphs.subsets()]
     groups.sort(key=lambda group: left[group].min() + right[group].max())
@@ -104,40 +104,46 @@ def _overlapping(marks: Marks, which: Array, edges: Array) -> list[_Pair]:
 
 
 def _side_by_side(is_dot: Array, edges: Array, joined: list[_Pair]) -> list[_Pair]:
-    """Neighbours that make one glyph: quotes, diaereses, per cent signs and broken glyphs."""
+    """Neighbours that make one glyph: quotes, diaereses and per cent signs."""
     left, right, top, bottom = edges
-    width, height, count = right - left, top - bottom, len(left)
-    alone = np.ones(count, bool)
+    width, height, gap = right - left, top - bottom, left[1:] - right[:-1]
+    alone = np.ones(len(left), bool)
     alone[np.array(joined, int).ravel()] = False
-    gap = left[1:] - right[:-1]
-    level = (np.abs(np.diff(top)) < 0.1) & (np.abs(np.diff(bottom)) < 0.1)
     is_tick = alone & (height < 0.55) & (height > 1.2 * width) & ((bottom > 0.3) | (top < 0.35))
-    quotes = level & is_tick[1:] & is_tick[:-1] & (gap < 0.24)
     is_accent = is_dot & (bottom > 0.6)
+
+    level = (np.abs(np.diff(top)) < 0.1) & (np.abs(np.diff(bottom)) < 0.1)
+    quotes = level & is_tick[1:] & is_tick[:-1] & (gap < 0.24)
     diaereses = level & is_accent[1:] & is_accent[:-1] & (alone[1:] | alone[:-1]) & (gap < 0.2)
     pairs = [(i, i + 1) for i in np.flatnonzero(quotes | diaereses)]
-    # Where glyphs stand well apart, two marks that almost touch are one broken glyph.
-    gap_before = left[1:] - np.maximum.accumulate(right)[:-1]
-    if (gap_before > 0.1).sum() > max(3, 0.45 * count) and np.quantile(
-        gap_before[gap_before > 0.1], 0.2
-    ) > 0.28:
-        widest = np.interp(gap_before, [0, 0.1, 0.2, 0.21], [1.65, 1.3, 1.15, 0])
-        broken = right[1:] - left[:-1] < widest
-        pairs += [(i, i + 1) for i in np.flatnonzero(broken)]
-    # The rings of a per cent sign are twins, one raised and one not, that overlap its stroke.
+
     twins = (np.abs(height[2:] - height[:-2]) < 0.08) & (np.abs(width[2:] - width[:-2]) < 0.08)
+    # The rings of a per cent sign are twins, one raised and one not, that overlap its stroke.
     flank = (gap[:-1] < 0.05) & (gap[1:] < 0.05) & (bottom[:-2] - bottom[2:] > 0.25)
-    rings = twins & flank & (height[2:] > 0.35) & (height[1:-1] > height[2:])
-    pairs += [(i + 1, i + side) for i in np.flatnonzero(rings) for side in (0, 2)]
+    rings = flank & (height[2:] > 0.35) & (height[1:-1] > height[2:])
     # A diaeresis may straddle a narrow letter without lying over it.
-    beside = (
-        is_accent[:-2]
-        & is_accent[2:]
-        & twins
-        & (top[1:-1] < bottom[2:])
-        & (left[2:] - right[:-2] < 0.25)
-    )
-    return pairs + [(i + 1, i + side) for i in np.flatnonzero(beside) for side in (0, 2)]
+    astride = is_accent[:-2] & is_accent[2:] & (top[1:-1] < bottom[2:])
+    astride &= left[2:] - right[:-2] < 0.25
+    triples = np.flatnonzero(twins & (rings | astride))
+    return pairs + [(i + 1, i + side) for i in triples for side in (0, 2)]
+
+
+def _broken(marks: Marks, which: Array, edges: Array) -> list[_Pair]:
+    """Neighbours that almost touch, on a line whose glyphs stand well apart."""
+    left, right, top, bottom = edges
+    gap = left[1:] - np.maximum.accumulate(right)[:-1]
+    clear = gap[gap > 0.1]
+    if len(clear) <= max(3, 0.45 * len(left)) or np.quantile(clear, 0.2) <= 0.28:
+        return []
+    widest = np.interp(gap, [0, 0.1, 0.2, 0.21], [1.65, 1.3, 1.15, 0])
+    # Type is known by its steady baseline. There the hook of an f reaches across a space.
+    feet = bottom[top - bottom > 0.5]
+    is_type = np.sum((np.abs(feet) < 0.06) | (feet < -0.15)) > 0.8 * len(feet)
+    return [
+        (i, i + 1)
+        for i in np.flatnonzero(right[1:] - left[:-1] < widest)
+        if not is_type or gap[i] < 0.06 or marks.are_linked(which[i], which[i + 1])
+    ]
 
 
 def _encloses(marks: Marks, whole: int, part: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from congeal.arrays import Array
 from congeal.jit import kernel
-from congeal.pages.glyphs import Cutout, soft_edge
+from congeal.pages.glyphs import Cutout, fading_outwards, soft_edge
 
 _NARROWEST = 0.11  # The least distance between seams, in units of the text's size.
 _MOST_INK = 0.4  # The most that a seam may cross, in the same units.
@@ -42,7 +42,8 @@ class Sliced:
         slices = self.slice_of[area]
         inside = (slices >= start) & (slices < stop)
         whole = self.whole
-        ink, core = whole.ink[area] * inside, whole.core[area] & inside
+        core = whole.core[area] & inside
+        ink = fading_outwards(whole.ink[area] * inside, core, reach)
         return replace(whole, ink=ink, core=core, x=whole.x + x, y=whole.y + y)
 
 

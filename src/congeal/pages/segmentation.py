@@ -9,7 +9,7 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.jit import kernel
-from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs, soft_edge
+from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs, fading_outwards, soft_edge
 from congeal.pages.lines import Line, find_lines
 from congeal.pages.marks import Marks, find_marks, ink_mask, usual_height, weighted_median
 from congeal.pages.paper import even_ink, grey_bytes, is_blank, noise_level, rough_ink
@@ -56,7 +56,7 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
         size *= zoom
     mask = ink_mask(ink, size, zoom > 1)
     marks, lines = _lay_out(mask, ink, slope, size)
-    if _part_lines(mask, ink, marks, lines, slope):
+    if _part_lines(mask, marks, lines, slope):
         marks, lines = _lay_out(mask, ink, slope, size)
 
     least_mass = least_dot_mass(marks, lines)
@@ -66,7 +66,7 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
         number = cutouts[-1].line + 1 if cutouts else 0
         for parts, slant in zip(*group_parts(marks, line, least_mass), strict=True):
             glyph_of[parts + 1] = len(cutouts) + 1
-            x, y, own, core = _lift(ink, marks, parts, glyph_of, soft_edge(line.unit))
+            x, y, own, core = _lift(marks, parts, glyph_of, soft_edge(line.unit))
             baseline = np.nan
             if line.is_measured:
                 baseline = line.baseline_at(marks.middle[parts[0]]) + slope * (x + own.shape[1] / 2)
@@ -108,7 +108,7 @@ def _lay_out(mask: Array, ink: Array, slope: float, size: float) -> tuple[Marks,
     return marks, find_lines(marks, usable, size)
 
 
-def _part_lines(mask: Array, ink: Array, marks: Marks, lines: list[Line], slope: float) -> bool:
+def _part_lines(mask: Array, marks: Marks, lines: list[Line], slope: float) -> bool:
     """Cut, in `mask`, the marks in which a descender touches the line below. Were there any?"""
     was_cut = False
     for upper, lower in pairwise(lines):
@@ -124,7 +124,7 @@ def _part_lines(mask: Array, ink: Array, marks: Marks, lines: list[Line], slope:
             rows = np.arange(start + 1, stop - 0.6 * lower.unit) + slope * x.mean()
             rows = rows.astype(int).clip(y.min(), y.max())
             if len(rows):
-                crossed = np.bincount(y - y.min(), ink[y, x])[rows - y.min()] / 255
+                crossed = np.bincount(y - y.min(), marks.ink[y, x])[rows - y.min()] / 255
                 astray = np.abs(np.arange(len(rows)) - (stop - start - 1.03 * lower.unit))
                 row = rows[(crossed + 0.5 * astray).argmin()]
                 mask[row, x[y == row]] = 0
@@ -132,9 +132,7 @@ def _part_lines(mask: Array, ink: Array, marks: Marks, lines: list[Line], slope:
     return was_cut
 
 
-def _lift(
-    ink: Array, marks: Marks, parts: Array, glyph_of: Array, reach: int
-) -> tuple[int, int, Array, Array]:
+def _lift(marks: Marks, parts: Array, glyph_of: Array, reach: int) -> tuple[int, int, Array, Array]:
     """The corner, the ink and the core of one glyph, with the soft edge within `reach` of it."""
     boxes = marks.boxes[parts].tolist()
     x = max(0, min(box[0] for box in boxes) - reach)
@@ -143,10 +141,10 @@ def _lift(
         y : max(box[1] + box[3] for box in boxes) + reach,
         x : max(box[0] + box[2] for box in boxes) + reach,
     ]
-    own, owner = ink[area].copy(), marks.owner[area].copy()
+    own, owner = marks.ink[area].copy(), marks.owner[area].copy()
     core = np.empty(own.shape, bool)
     _keep_nearest(own, owner, glyph_of, glyph_of[parts[0] + 1], reach, core)
-    return x, y, own, core
+    return x, y, fading_outwards(own, core, reach), core
 
 
 @kernel
