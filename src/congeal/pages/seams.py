@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from congeal.arrays import Array
 from congeal.jit import kernel
@@ -11,6 +12,7 @@ from congeal.pages.glyphs import Cutout, fading_outwards, soft_edge
 
 _NARROWEST = 0.11  # The least distance between seams, in units of the text's size.
 _MOST_INK = 0.4  # The most that a seam may cross, in the same units.
+_THIN = 0.2
 _SWERVE = 0.12  # The price of a sideways step, in pixels of full ink.
 
 
@@ -80,15 +82,14 @@ def _slices(cutout: Cutout, finely: bool) -> Array:
     mass = behind[np.arange(height), paths].sum(axis=1)
     total, least = behind[:, -1].sum(), 0.012 * cutout.unit**2
     step = max(2, round(_NARROWEST * cutout.unit * (0.7 if finely else 1)))
-    # Only a dip counts: the flank of a stroke is cheaper than its middle, but it parts nothing.
-    is_dip = np.r_[
-        False, (costs[1:-1] <= costs[:-2] + 0.02) & (costs[1:-1] <= costs[2:] + 0.02), False
-    ]
-    usable = np.flatnonzero(
-        is_dip & (costs < _MOST_INK * cutout.unit) & (mass > least) & (mass < total - least)
-    )
+    # The flank of a stroke is cheaper than its middle, but only a dip in cost parts two strokes.
+    is_dip = costs <= minimum_filter1d(costs, 3) + 0.02
+    # Serifs that run together leave no dip, so fine slicing fills in wherever the ink is thin.
+    is_thin = finely & (costs < _THIN * cutout.unit)
+    parts_ink = (mass > least) & (mass < total - least)
+    usable = np.flatnonzero(parts_ink & (is_thin | is_dip & (costs < _MOST_INK * cutout.unit)))
     seams: list[int] = []
-    for x in usable[np.argsort(costs[usable], kind="stable")].tolist():
+    for x in usable[np.lexsort((costs[usable], ~is_dip[usable]))].tolist():
         if all(
             abs(x - other) >= step and abs(mass[x] - mass[other]) > least / 2 for other in seams
         ):
