@@ -106,6 +106,8 @@ def test_proofread_the_text_and_hear_of_a_failure_to_save(browser, text, letters
         assert "page.png, line 2" in page.inner_text("#source")
         press(page, "O", "Enter")
         assert page.inner_text("#sheet") + "\n" == text == Path("read/text.txt").read_text()
+        press(page, "Shift+ArrowRight", "Shift+ArrowRight", "&", "Control+Enter")
+        assert Path("read/text.txt").read_text() == text.replace("Odo'", "O&")
         page.route("**/api/*", lambda route: route.abort())
         press(page, "x", "Enter")
         assert "Not saved" in page.inner_text("#message.error")

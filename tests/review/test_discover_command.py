@@ -40,6 +40,20 @@ def test_from_a_page_to_text_and_on_to_the_next_page(cli, text):
     assert Path("congeal-read/text.txt").read_text().strip() == following
 
 
+def test_joined_pieces_are_one_glyph_and_no_example(cli, text):
+    with reviewing("discover", "page.png") as session:
+        name_every_group(session, "".join(text.split()))
+        with pytest.raises(InputError, match="neighbours"):
+            session.join([1, 3], "x")
+        session.join([1, 2], "x")
+        session.join([3, 4], "y")
+        session.forget([3, 4])
+        session.rename("x", "z")
+    cli("discover", "page.png", "-o", "discover")
+    assert Path("discover/text.txt").read_text() == text.replace("Oscar", "Ozar").replace("x", "z")
+    assert not Path("discover/(ignore)").exists()
+
+
 def test_renamed_folders_are_examples_and_a_rerun_keeps_them(cli, digits):
     cli(*DISCOVER, "-o", "discover")
     table = groups()

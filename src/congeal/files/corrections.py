@@ -32,11 +32,14 @@ class Corrections:
     answers : the label of each image that was corrected or confirmed, by its key.
     names : for each image of a discovered group that was named, by its key, that name.
     renames : the new name of each class of examples that was renamed.
+    pieces : the label of each piece of a broken glyph that was joined, by its key and its place.
+        The first piece stands for the whole glyph, and the others are ignored.
     """
 
     answers: dict[str, str] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
     renames: dict[str, str] = field(default_factory=dict)
+    pieces: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -45,7 +48,7 @@ class Corrections:
     def summary(self) -> str:
         """A sentence for a command that has applied them."""
         names = len({*self.names.values(), *self.renames.values()})
-        return f"Applied {len(self.answers):,} answer(s) and {names:,} name(s) from the review."
+        return f"Applied {len(self.answers | self.pieces):,} answer(s) and {names:,} name(s) from the review."
 
     @classmethod
     def load(cls, folder: Path) -> Self:

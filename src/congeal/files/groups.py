@@ -11,13 +11,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from congeal.files.corrections import as_png_files
-from congeal.files.examples import label_of
+from congeal.files.examples import is_placeholder, label_of
 from congeal.files.run import WORKING_FILES
 from congeal.images import ImageSet
 from congeal.images.collection import is_litter
 
 GROUPS_FILE = "groups.csv"
-_PLACEHOLDER = re.compile(r"group-[0-9]{3,}b*")
 _UNSAFE = re.compile(r'["*/:<>?\\|]|^\.|\.$|%(?=[0-9A-Fa-f]{2})')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\..*)?", re.IGNORECASE)
 _OWN_FILES = re.compile(r".*\.(csv|html|json|txt)", re.IGNORECASE)
@@ -31,11 +30,6 @@ def placeholder(number: int, taken: set[str]) -> str:
     while label in taken:
         label += "b"
     return label
-
-
-def is_placeholder(label: str) -> bool:
-    """Whether a label is that of a group with no name."""
-    return bool(_PLACEHOLDER.fullmatch(label))
 
 
 class GroupFolders:

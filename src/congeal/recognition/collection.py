@@ -74,6 +74,7 @@ class Collection:
         self.inked, self._problem = np.flatnonzero(scores.has_ink), scores.problem
         self.points = points if scores.has_ink.all() else points[self.inked]
         self._candidates = candidates[self.inked]
+        self._placement = scores.sizes.placement[self.inked]
         self._classes, self._example_counts = classes, example_counts
         self._calibration, self._n_jobs = calibration, n_jobs
         guesses = self._candidates.classes[:, 0]
@@ -82,20 +83,16 @@ class Collection:
             self._seeds = (*self.graph.nearest(example_points), example_classes)
 
     def label(
-        self,
-        answers: Mapping[int, Any] | None = None,
-        names: Array | None = None,
-        placement: Array | None = None,
+        self, answers: Mapping[int, Any] | None = None, names: Array | None = None
     ) -> Labelling:
         """Label every image.
 
         `answers` maps the positions of some images to their labels, which may be new ones. Those
         images serve as examples, numbered after the recogniser's own in the order given. `names`
-        renames the recogniser's classes; classes that share a name become one. With the images'
-        `placement` on their lines, an answer about an O does not spread to every o.
+        renames the recogniser's classes; classes that share a name become one.
         """
         if names is not None:
-            return self._renamed(names).label(answers, None, placement)
+            return self._renamed(names).label(answers)
         answers = answers or {}
         classes = self._classes
         if new := [label for label in dict.fromkeys(answers.values()) if label not in classes]:
@@ -107,7 +104,7 @@ class Collection:
         label, runner_up, example = np.full((3, len(self._problem)), -1)
         sureness, status = np.zeros(len(label)), np.where(self._problem == "", 3, 4)
         if self.graph:
-            decision = self.decide(positions, given, placement)
+            decision = self.decide(positions, given)
             found, rows = decision.candidates, np.arange(len(self.inked))
             label[self.inked] = found.classes[rows, decision.best]
             example[self.inked] = found.examples[rows, decision.best]
@@ -126,7 +123,7 @@ class Collection:
             self._problem,
         )
 
-    def decide(self, positions: Array, given: Array, placement: Array | None = None) -> Decision:
+    def decide(self, positions: Array, given: Array) -> Decision:
         """Spread the evidence, with the images at `positions` known to be of classes `given`."""
         assert self.graph is not None
         found = self._candidates
@@ -134,7 +131,7 @@ class Collection:
         if len(usable):
             nodes, given = np.searchsorted(self.inked, positions[usable]), given[usable]
             numbers = self._example_counts.sum() + usable
-            found = self._with_answers(nodes, given, numbers, placement)
+            found = self._with_answers(nodes, given, numbers)
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
         walk = Walk(self.graph.weights, found.classes, len(self.graph.hubs), self._n_jobs)
         own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
@@ -186,12 +183,10 @@ class Collection:
             renamed._seeds = (*self._seeds[:2], index[self._seeds[2]])
         return renamed
 
-    def _with_answers(
-        self, nodes: Array, given: Array, numbers: Array, placement: Array | None
-    ) -> Candidates:
+    def _with_answers(self, nodes: Array, given: Array, numbers: Array) -> Candidates:
         """The candidates, had these nodes been examples. They are compared without aligning."""
         points, rows, classes = self.points, np.arange(len(self.points)), np.unique(given)
-        places = None if placement is None else placement[self.inked].astype(np.float32)
+        places, is_placed = self._placement, np.isfinite(self._placement).any()
         lengths, shape = np.vecdot(points, points), (len(rows), len(classes))
         examples, (log_cost, costs) = np.empty(shape, np.int32), np.empty((2, *shape), np.float32)
         for column, members in enumerate(np.flatnonzero(given == c) for c in classes):
@@ -199,7 +194,7 @@ class Collection:
                 gaps = lengths[nodes[members]] - 2 * points[chunk] @ points[nodes[members]].T
                 gaps = _UNREDUCED * np.maximum(gaps + lengths[chunk, None], 0)
                 dear = gaps + COST_FLOOR
-                if places is not None:
+                if is_placed:  # Or an answer about an O would spread to every o.
                     dear *= _misplacement(places[chunk], places[nodes[members]])
                 nearest = np.arange(len(gaps)), dear.argmin(axis=1)
                 examples[chunk, column] = numbers[members[nearest[1]]]

@@ -12,7 +12,8 @@ import pandas as pd
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.files.corrections import Corrections, content_keys
-from congeal.files.groups import GROUPS_FILE, GroupFolders, is_placeholder, placeholder
+from congeal.files.examples import is_placeholder
+from congeal.files.groups import GROUPS_FILE, GroupFolders, placeholder
 from congeal.files.output import write_table
 from congeal.files.pages import TEXT_FILE, write_text_of
 from congeal.images import ImageSet
@@ -84,9 +85,9 @@ class GroupedImages(Results):
         result = Labelling(label.astype(str), sure, status, nothing, sure.astype(int) - 1, problem)
         return result, np.array(names, str)
 
-    def label(self, corrections: Corrections) -> Labelling:
+    def _recognised(self, corrections: Corrections) -> Labelling:
         grouped, names = self.as_grouped(corrections)
-        matched = self.matched(corrections, names)
+        matched = self.collection.label(self.by_row(corrections.answers), names)
         # Where the nearest examples are another group's, the image stays put but is in doubt.
         agrees = matched.label == grouped.label
         confidence = np.where(agrees, matched.confidence, np.minimum(1 - matched.confidence, 0.5))
@@ -112,7 +113,7 @@ class GroupedImages(Results):
         for rows in self._usual:
             for row in typical(rows, _IN_A_FOLDER).tolist():
                 # An image that only followed a correction is not sure enough to be an example.
-                if result.example[row] < self._example_count:
+                if 0 <= result.example[row] < self._example_count:
                     wanted.setdefault(str(result.label[row]), []).append(row)
         for row, label in answered.items():
             if np.isfinite(self.table["distance"].iat[row]):

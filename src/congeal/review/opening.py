@@ -17,7 +17,8 @@ from congeal.files.run import WORKING_FILES, Run
 from congeal.images import ImageSet, as_images
 from congeal.images.sources import InMemory
 from congeal.review.grouped import GroupedImages
-from congeal.review.labelled import LabelledImages, ReadPages
+from congeal.review.labelled import LabelledImages
+from congeal.review.read_pages import ReadPages
 from congeal.review.results import Results
 from congeal.review.session import Session
 

@@ -37,14 +37,36 @@ class Results(ABC):
         """Each image's content key."""
         return content_keys(self.images, self.n_jobs)
 
+    @cached_property
+    def placed_keys(self) -> Array:
+        """Keys that also tell apart a screenshot's identical glyphs, by where they are."""
+        if "page" not in self.table:
+            return self.keys
+        return self.keys + [f"@{x},{y}" for x, y in self.table[["x", "y"]].to_numpy().tolist()]
+
     @property
     @abstractmethod
     def collection(self) -> Collection:
         """The images, scored once."""
 
-    @abstractmethod
     def label(self, corrections: Corrections) -> Labelling:
         """Every image's label, as text."""
+        result = self._recognised(corrections)
+        if not (pieces := self.pieces_by_row(corrections)):
+            return result
+        is_piece, label = np.zeros(len(result), bool), result.label.astype(object)
+        is_piece[list(pieces)], label[list(pieces)] = True, list(pieces.values())
+        return replace(
+            result,
+            label=label.astype(str),
+            confidence=np.where(is_piece, 1, result.confidence),
+            status=np.where(is_piece, "accepted", result.status),
+            example=np.where(is_piece, -1, result.example),
+        )
+
+    @abstractmethod
+    def _recognised(self, corrections: Corrections) -> Labelling:
+        """The labels, before any pieces are joined."""
 
     @abstractmethod
     def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
@@ -62,15 +84,13 @@ class Results(ABC):
         """Whether each label only holds a place until the user gives a name."""
         return np.zeros(len(labels), bool)
 
-    def matched(self, corrections: Corrections, names: Array) -> Labelling:
-        """The collection's labels, given the answers and what its classes are called now."""
-        return self.collection.label(self.by_row(corrections.answers), names, self.images.placement)
-
     def by_row(self, labels: Mapping[str, str]) -> dict[int, str]:
         """The entries of a mapping by key that concern these images, by row."""
-        if not labels:
-            return {}
-        return {row: labels[key] for row, key in enumerate(self.keys.tolist()) if key in labels}
+        return _by_row(labels, self.keys) if labels else {}
+
+    def pieces_by_row(self, corrections: Corrections) -> dict[int, str]:
+        """The labels of the pieces that were joined."""
+        return _by_row(corrections.pieces, self.placed_keys) if corrections.pieces else {}
 
 
 class Recognised(Results):
@@ -107,8 +127,9 @@ class Recognised(Results):
     def collection(self) -> Collection:
         return self.model.collect(self.images)
 
-    def label(self, corrections: Corrections) -> Labelling:
-        return self.matched(corrections, self.names_of(self.model.classes_, corrections))
+    def _recognised(self, corrections: Corrections) -> Labelling:
+        names = self.names_of(self.model.classes_, corrections)
+        return self.collection.label(self.by_row(corrections.answers), names)
 
     def names_of(self, classes: Array, corrections: Corrections) -> Array:
         """What the model's classes are called now."""
@@ -122,6 +143,10 @@ class Recognised(Results):
         renames = corrections.renames | {name: new for name in current if current[name] == old}
         renames = {name: label for name, label in renames.items() if name != label}
         return replace(corrections, renames=renames)
+
+
+def _by_row(labels: Mapping[str, str], keys: Array) -> dict[int, str]:
+    return {row: labels[key] for row, key in enumerate(keys.tolist()) if key in labels}
 
 
 def mapped(labels: Array, function: Callable[[str], str]) -> Array:

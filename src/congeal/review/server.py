@@ -46,6 +46,8 @@ def build_app(session: Session) -> Starlette:
         match query["action"]:
             case "answer":
                 session.answer(rows, [_text(label) for label in query["labels"]])
+            case "join":
+                session.join(rows, _text(query["label"]))
             case "forget":
                 session.forget(rows)
             case "rename":

@@ -10,6 +10,7 @@ from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.files.corrections import Corrections, as_png_files, corrected_images_folder
 from congeal.files.output import replacing
+from congeal.files.pages import IGNORED
 from congeal.files.run import run_file
 from congeal.review.results import Results
 
@@ -50,19 +51,32 @@ class Session:
                 corrected_images_folder(self.results.folder) / f"{key}.png"
             ) as temporary:
                 temporary.write_bytes(data)
-        self._change(replace(self.corrections, answers=self.corrections.answers | answers))
+        rest = self._without(rows)
+        self._change(replace(rest, answers=rest.answers | answers))
+
+    def join(self, rows: Sequence[int], label: str) -> None:
+        """Read neighbouring pieces on a page as one glyph. No piece becomes an example."""
+        rest, table = self._without(rows), self.results.table
+        is_run = len(rows) > 1 and (np.diff(rows) == 1).all()
+        if not is_run or "page" not in table or table["line"].iloc[list(rows)].nunique() > 1:
+            raise InputError("Only neighbours on a line can be joined.")
+        labels = [self._checked(label), *[IGNORED] * (len(rows) - 1)]
+        pieces = dict(zip(self.results.placed_keys[list(rows)], labels, strict=True))
+        self._change(replace(rest, pieces=rest.pieces | pieces))
 
     def forget(self, rows: Sequence[int]) -> None:
-        """Take back the answers for these images, from whichever sitting."""
-        keys = set(self._keys(rows))
-        answers = {key: label for key, label in self.corrections.answers.items() if key not in keys}
-        self._change(replace(self.corrections, answers=answers))
+        """Take back what was said of these images, in whichever sitting."""
+        self._change(self._without(rows))
 
     def rename(self, old: str, new: str) -> None:
         """Name a class or a group. If another has that name already, the two become one."""
-        new, answers = self._checked(new), self.corrections.answers
-        answers = {key: new if label == old else label for key, label in answers.items()}
-        self._change(replace(self.results.renamed(self.corrections, old, new), answers=answers))
+        new = self._checked(new)
+        answers, pieces = (
+            {key: new if label == old else label for key, label in labels.items()}
+            for labels in (self.corrections.answers, self.corrections.pieces)
+        )
+        renamed = self.results.renamed(self.corrections, old, new)
+        self._change(replace(renamed, answers=answers, pieces=pieces))
 
     def undo(self) -> None:
         """Take back the last change."""
@@ -110,6 +124,14 @@ class Session:
             raise InputError("An unreadable image cannot be labelled.")
         return keys
 
+    def _without(self, rows: Sequence[int]) -> Corrections:
+        keys = {*self._keys(rows), *self.results.placed_keys[list(rows)]}
+        answers, pieces = (
+            {key: label for key, label in labels.items() if key not in keys}
+            for labels in (self.corrections.answers, self.corrections.pieces)
+        )
+        return replace(self.corrections, answers=answers, pieces=pieces)
+
     def _checked(self, label: str) -> str:
         label = label.strip()
         if self.results.are_unnamed(np.array([label]))[0]:
@@ -142,4 +164,5 @@ class Session:
     def _use(self, corrections: Corrections) -> None:
         self.corrections, self.result = corrections, self.results.label(corrections)
         self.answered = np.zeros(len(self.result), bool)
-        self.answered[list(self.results.by_row(corrections.answers))] = True
+        told = self.results.by_row(corrections.answers) | self.results.pieces_by_row(corrections)
+        self.answered[list(told)] = True

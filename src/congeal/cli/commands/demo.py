@@ -16,25 +16,38 @@ def demo(output: options.OutputFolder = Path("congeal-demo"), jobs: options.Jobs
     """
     import numpy as np
 
-    from congeal.files.labels import write_labels
+    from congeal.files.corrections import Corrections
+    from congeal.files.examples import load_recognizer
+    from congeal.files.output import replacing
+    from congeal.files.run import Run
     from congeal.images import as_images
-    from congeal.plot.labels import summary, write_label_report
-    from congeal.recognition import Recognizer
+    from congeal.plot.labels import summary
+    from congeal.review.labelled import LabelledImages
     from congeal.sample import load_digits
 
     digits, truth = load_digits()
-    images, first = as_images(digits), np.unique(truth, return_index=True)[1]
+    first, corrections = np.unique(truth, return_index=True)[1], Corrections.load(output)
+    # As files, so that the results can be reviewed like any others.
+    examples, images = output / "demo-examples.npz", output / "demo-digits.npy"
+    with replacing(examples) as examples_file, replacing(images) as images_file:
+        np.savez(examples_file, images=digits[first], labels=truth[first])
+        np.save(images_file, digits)
     typer.echo(f"Labelling {len(digits):,} MNIST digits (LeCun, Cortes and Burges) from the first")
     typer.echo("example of each. The first run ever also compiles the kernels.")
     start = time.perf_counter()
     with showing_progress():
-        model = Recognizer(n_jobs=jobs).fit(images.select(first), truth[first])
-        result = model.label(images)
+        model = load_recognizer(examples, jobs)
+        results = LabelledImages.of(output, as_images(images), model, corrections)
+        result = results.label(corrections)
     seconds = time.perf_counter() - start
-    write_labels(output, images, result, model.examples_.names)
-    write_label_report(output / "report.html", images, result, model.examples_)
-    accuracy = np.delete(result.label == truth, first).mean()
+    Run("label", [images], examples).save(output)
+    results.write(result, corrections)
+    results.draw(result, corrections)
+    accuracy = np.delete(result.label == truth.astype(str), first).mean()
     typer.echo(summary(result))
+    if corrections:
+        typer.echo(corrections.summary)
     typer.echo(f"Accuracy: {accuracy:.1%} of the {len(digits) - len(first):,} that had no label.")
     typer.echo(f"Time: {seconds:.1f} s")
     typer.echo(f"Report: {output / 'report.html'}")
+    typer.echo(f"To check and correct the labels, run: congeal review {output}")

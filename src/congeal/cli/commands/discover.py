@@ -64,8 +64,10 @@ def discover(
         discovered.save_means(output, found.means)
         Run("discover", images, network=network, columns=table.to_dict("list")).save(output)
         results = GroupedImages(output, glyphs, table, found.means, parameters, jobs)
-        grouped = results.as_grouped(corrections)[0]
-        result = results.label(corrections) if results.by_row(corrections.answers) else grouped
+        needs_matching = corrections.answers or corrections.pieces
+        result = (
+            results.label(corrections) if needs_matching else results.as_grouped(corrections)[0]
+        )
         results.write(result, corrections)
         results.draw(result, corrections)
 

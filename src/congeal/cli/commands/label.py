@@ -42,8 +42,8 @@ def label(
             result = results.label(corrections)
     failed = collection.select(result.status == "unreadable")
     with report_failures(failed.names, result.problem[result.status == "unreadable"], len(result)):
-        Run("label", images, examples, network, rotate, mirror).save(output)
         results.write(result, corrections)
+        Run("label", images, examples, network, rotate, mirror).save(output)
         results.draw(result, corrections)
         typer.echo(summary(result))
         if corrections:

@@ -30,12 +30,14 @@ def read(
     from congeal.files.corrections import Corrections
     from congeal.files.examples import load_recognizer
     from congeal.files.glyphs import read_glyphs, writing_glyphs
+    from congeal.files.output import refuse_overwriting
     from congeal.files.run import Run
     from congeal.plot.pages import examine_pages
-    from congeal.review.labelled import ReadPages
+    from congeal.review.read_pages import ReadPages
 
     if output.resolve().is_relative_to(examples.resolve()):
         raise InputError(f"Results in {examples} would be taken for examples. Choose another -o.")
+    refuse_overwriting([output / files.GLYPHS_FILE, output / files.TEXT_FILE], [examples])
     inputs, corrections = files.input_pages(pages), Corrections.load(output)
     model = load_recognizer(examples, jobs, **options.recognizer_parameters(network))
     log = files.PageLog(output)

@@ -131,6 +131,14 @@ function rename(entry, label) {
   visit(next ? { kind: "class", label: next.label } : { kind: "questions" });
 }
 
+/** Read the selected pieces of a broken glyph as one. */
+export function join(label) {
+  const rows = selectedTiles().map((tile) => tile.row);
+  edit({ action: "join", rows, label }, `Joined ${counted(rows.length, "piece")} as “${label}”.`);
+  select(positionOf(rows.at(-1) + 1));
+  refresh();
+}
+
 export function forget() {
   const rows = selectedTiles().filter((tile) => tile.status === "answered").map((tile) => tile.row);
   if (!rows.length) return;

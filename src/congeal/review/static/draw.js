@@ -116,6 +116,8 @@ export function drawDesk() {
   byId("submit").className = isTyped || tiles.length ? "primary" : "";
   byId("form").className = state.sheet.total ? "" : "finished";
   byId("submit").disabled = !(isTyped ? ifTyped : ifEmpty);
+  byId("join").hidden = state.place.kind !== "text" || tiles.length < 2;
+  byId("join").disabled = !isTyped;
   byId("second").hidden = !second;
   if (second) byId("second").replaceChildren(picture(second.picture), "It is", text(second.label));
   const isAnswered = tiles.some((tile) => tile.status === "answered");

@@ -1,17 +1,18 @@
 // Keys and clicks. The label box keeps the focus, so that any script's input method works.
 
-import { forget, select, selectAll, start, stepSheet, submit, turnPage, undo, visit } from "./actions.js";
+import { forget, join, select, selectAll, start, stepSheet, submit, turnPage, undo, visit } from "./actions.js";
 import { byId, drawDesk } from "./draw.js";
 import { positionOf, secondGuess, shownClass, state } from "./state.js";
 
 const box = byId("label");
 
-function give(label) {
+function give(label, action = submit) {
   box.value = "";
-  submit(label);
+  action(label);
 }
 
 const giveSecondGuess = () => secondGuess() && give(secondGuess().label);
+const joinPieces = () => give(box.value.trim(), join);
 const ignore = () => (state.selected.size || shownClass()?.unnamed) && give(state.overview.ignored);
 
 function move(step, how) {
@@ -49,6 +50,7 @@ const ALWAYS = {
   "Alt+ArrowDown": () => stepSheet(1),
   "PageUp": () => turnPage(-1),
   "PageDown": () => turnPage(1),
+  "Ctrl+Enter": joinPieces,
   "Escape": clear,
 };
 // While the box holds text, these edit it instead.
@@ -90,7 +92,9 @@ byId("form").addEventListener("submit", (event) => {
   give(box.value.trim());
 });
 
-const CLICKS = { second: giveSecondGuess, ignore, forget, undo, earlier: ALWAYS.PageUp, later: ALWAYS.PageDown };
+const CLICKS = {
+  second: giveSecondGuess, join: joinPieces, ignore, forget, undo, earlier: ALWAYS.PageUp, later: ALWAYS.PageDown,
+};
 for (const [id, action] of Object.entries(CLICKS)) byId(id).addEventListener("click", () => action());
 byId("classes").addEventListener("click", (event) => {
   const place = event.target.closest("button")?.place;
