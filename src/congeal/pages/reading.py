@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from congeal.recognition import Recognizer
 
+_ODD = 8  # A glyph that fits this many times worse than is usual on its page is not accepted.
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -69,10 +71,13 @@ def read(page: Any, model: "Recognizer", index: int | None = None) -> Reading:
     index : which page, from 0, of a file that holds several.
     """
     cutouts, zoom = cut_page(as_page(page, index))
-    cutouts = recut(cutouts, model) if cutouts else []
+    cutouts, prices = recut(cutouts, model)
     glyphs = as_glyphs(cutouts, zoom)
     found = model.label(glyphs)
     unit = np.array([cutout.unit for cutout in cutouts]) / zoom
     word = number_words(glyphs.boxes, glyphs.line, unit, found.label)
     found = settle_ties(found, glyphs.line * len(glyphs) + word, model.examples_)
-    return Reading(glyphs, word, found.label, found.confidence, found.status, found.runner_up)
+    is_odd = (found.status == "accepted") & (prices > _ODD)
+    confidence = np.where(is_odd, 0.5, found.confidence)
+    status = np.where(is_odd, "doubtful", found.status)
+    return Reading(glyphs, word, found.label, confidence, status, found.runner_up)

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 _NEAR = 0.2  # Neighbours closer than this may be parts of one glyph.
 _WIDEST = 1.9  # No piece is wider than this.
 _LONGEST = 24  # Nor is anything longer a word of touching glyphs.
-_SUSPECT, _SUSPECT_IF_WIDE, _STILL_SUSPECT = 2.2, 1.5, 6.0
+_SUSPECT, _SUSPECT_IF_WIDE = 2.2, 1.5  # The prices from which a glyph is sliced.
+_STILL_SUSPECT = 6.0  # The price from which it is then sliced again, finely.
 _GOOD = 4.0  # A piece must be this good, so that an unknown symbol is not minced into known ones.
-_GLYPH_INK = 0.2
+_GLYPH_INK = 0.2  # The area of a usual glyph's ink.
 _RUNS_AT_ONCE = 128
 
 
@@ -37,8 +38,10 @@ class _Piece(NamedTuple):
     cutout: Cutout
 
 
-def recut(cutouts: list[Cutout], model: "Recognizer") -> list[Cutout]:
-    """The cutouts, with each run of ill-matched neighbours cut in the way that costs least."""
+def recut(cutouts: list[Cutout], model: "Recognizer") -> tuple[list[Cutout], Array]:
+    """Cut each run of ill-matched neighbours in the way that costs least. Also gives the prices."""
+    if not cutouts:
+        return [], np.empty(0)
     misfit = Misfit(model, cutouts)
     is_wide = np.diff(_edges(cutouts))[:, 0] > 0.95 * _units(cutouts)
     is_suspect = misfit.of_page > np.where(is_wide, _SUSPECT_IF_WIDE, _SUSPECT)
@@ -46,8 +49,8 @@ def recut(cutouts: list[Cutout], model: "Recognizer") -> list[Cutout]:
     # Fine slicing is slow, and if much of the page needs it then examples are missing instead.
     is_suspect = prices > _STILL_SUSPECT
     if is_suspect.sum() <= 10 + 0.05 * len(cutouts):
-        cutouts, _ = _improve(cutouts, prices, is_suspect, misfit, finely=True)
-    return cutouts
+        return _improve(cutouts, prices, is_suspect, misfit, finely=True)
+    return cutouts, prices
 
 
 def _edges(cutouts: list[Cutout]) -> Array:
@@ -61,6 +64,7 @@ def _units(cutouts: list[Cutout]) -> Array:
 def _improve(
     cutouts: list[Cutout], prices: Array, is_suspect: Array, misfit: Misfit, finely: bool
 ) -> tuple[list[Cutout], Array]:
+    """One pass. The pieces of many runs are priced at once, since each call has an overhead."""
     runs = _runs(cutouts, is_suspect)
     result: list[tuple[Cutout, float]] = []
     done = 0

@@ -12,7 +12,7 @@ from congeal.pages.glyphs import Cutout, fading_outwards, soft_edge
 
 _NARROWEST = 0.11  # The least distance between seams, in units of the text's size.
 _MOST_INK = 0.4  # The most that a seam may cross, in the same units.
-_THIN = 0.2
+_THIN = 0.2  # The most that it may cross where there is no dip in the ink.
 _SWERVE = 0.12  # The price of a sideways step, in pixels of full ink.
 
 

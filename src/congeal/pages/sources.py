@@ -16,6 +16,7 @@ from congeal.images.pixels import check_size
 from congeal.images.sources import BrokenFile, Source, describe, open_file
 
 PDF_DPI = 300
+MAX_PDF_PAGES = 100_000
 _POINTS_PER_INCH = 72
 _PDFIUM = Lock()  # The library may be entered by one thread at a time.
 
@@ -93,6 +94,9 @@ def _open(path: Path) -> Source:
     try:
         path.stat()  # pdfium's own error for a missing file gives no reason.
         with _PDFIUM, closing(pdfium.PdfDocument(path)) as document:
-            return PdfFile(str(path), path.absolute(), len(document))
+            pages = len(document)
     except (pdfium.PdfiumError, OSError) as error:
         return BrokenFile(str(path), describe(error).rstrip("."))
+    if pages > MAX_PDF_PAGES:
+        return BrokenFile(str(path), f"the PDF has {pages:,} pages; the limit is {MAX_PDF_PAGES:,}")
+    return PdfFile(str(path), path.absolute(), pages)

@@ -17,8 +17,6 @@ from congeal.pages import Glyphs, Hits, Reading
 from congeal.pages.paper import grey_bytes, sample
 from congeal.parallel import map_anywhere, report_progress, worker_count
 
-__all__ = ["page_overlay"]
-
 # Blue, orange and red come first: accepted, doubtful and unknown.
 _COLOURS = np.array(
     [(0, 90, 200), (225, 120, 0), (210, 20, 50), (0, 135, 90), (150, 50, 190), (0, 140, 160)]
@@ -42,7 +40,13 @@ def page_overlay(page: Array, found: Glyphs | Reading | Hits) -> Image.Image:
         return _draw(page, found.boxes, kinds, found.label if len(names) > 1 else [""] * len(found))
     colours = np.array([_COLOUR_BY_STATUS.get(status, 2) for status in found.status], int)
     labels = np.where(found.status == "unknown", "?", found.label.astype(str))
-    return _draw(page, found.glyphs.boxes, colours, labels)
+    return _draw(page, found.glyphs.boxes, colours, labels, _baselines(found.glyphs))
+
+
+def _baselines(glyphs: Glyphs) -> Array:
+    """The y of the line under each glyph, so that labels stay in a row below descenders too."""
+    (top, bottom), (_, y, _, height) = glyphs.placement.T, glyphs.boxes.T
+    return y + height + np.nan_to_num(bottom * height / (top - bottom)).round().astype(int)
 
 
 def examine_pages(
@@ -70,7 +74,13 @@ def _examine(work: Callable[[Array], Reading | Hits], single: ImageSet) -> PageO
     return PageOutcome(found, file.getvalue())
 
 
-def _draw(page: Array, boxes: Array, colours: Array, labels: Sequence[str] | Array) -> Image.Image:
+def _draw(
+    page: Array,
+    boxes: Array,
+    colours: Array,
+    labels: Sequence[str] | Array,
+    label_tops: Array | None = None,
+) -> Image.Image:
     """A palette image, which is written several times faster than a full-colour one."""
     canvas = grey_bytes(page) // (256 // _GREYS)
     darkest, paper, lightest = np.quantile(sample(canvas), [0.002, 0.5, 0.998])
@@ -81,12 +91,13 @@ def _draw(page: Array, boxes: Array, colours: Array, labels: Sequence[str] | Arr
     for (x, y, width, height), shade in zip(boxes.tolist(), first.tolist(), strict=True):
         corners = (x - pen, y - pen), (x + width + pen - 1, y + height + pen - 1)
         cv2.rectangle(canvas, *corners, shade + _SHADES - 1, pen)
-    for (x, y, width, height), shade, label in zip(
-        boxes.tolist(), first.tolist(), labels, strict=True
-    ):
+    if label_tops is None:
+        label_tops = boxes[:, 1] + boxes[:, 3]
+    places = np.column_stack([boxes[:, 0] + boxes[:, 2] // 2, label_tops + pen + 1, first])
+    for (x, y, shade), label in zip(places.tolist(), labels, strict=True):
         stamp = _stamp(str(label), size)
-        top = min(y + height + pen, max(0, len(canvas) - len(stamp)))
-        left = max(0, x + (width - stamp.shape[1]) // 2)
+        top = max(0, min(y, len(canvas) - len(stamp)))
+        left = max(0, x - stamp.shape[1] // 2)
         area = canvas[top : top + len(stamp), left : left + stamp.shape[1]]
         stamp = stamp[: len(area), : area.shape[1]]
         np.copyto(area, stamp + np.uint8(shade), where=stamp > 0)
