@@ -73,6 +73,21 @@ def test_a_tiff_of_three_grey_pages_is_three_images(tmp_path, compression):
     assert images.names[2].endswith("s.tif#2")
 
 
+def test_an_imagej_stack_with_one_header_is_a_stack(tmp_path):
+    tifffile.imwrite(tmp_path / "s.tif", pages := letters("ABCDE"), imagej=True, truncate=True)
+    assert_array_equal(list(as_images(tmp_path / "s.tif")), pages)
+
+
+def test_tiff_pages_may_differ_and_be_read_in_any_order(tmp_path):
+    pages = [GLYPH, np.dstack([GLYPH.T] * 3), 256 * GLYPH[:40].astype(np.uint16)]
+    for page in pages:
+        tifffile.imwrite(tmp_path / "s.tif", page, append=True)
+    for found, page in zip(
+        as_images(tmp_path / "s.tif").select([2, 1, 0]), pages[::-1], strict=True
+    ):
+        assert_array_equal(found, page)
+
+
 def test_array_files_hold_stacks(tmp_path):
     stack = letters("ABCDE")[:, :, 4:]
     np.save(tmp_path / "a.npy", stack)

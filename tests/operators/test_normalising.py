@@ -54,6 +54,13 @@ def test_bare_paper_is_blank_however_it_is_lit():
     assert not normalise([paper.astype(np.uint8) for paper in papers]).has_ink.any()
 
 
+def test_a_faint_mark_that_fills_half_a_noisy_crop_is_not_blank():
+    bars = np.array([0, 0.4, 1, 0.6, 0, 0, 0, 0.4, 1, 0.7, 0, 0])[:, None] * np.pad(np.ones(18), 2)
+    assert normalise(
+        np.random.default_rng(0).normal(175 - 60 * bars, 7, (20, 12, 22))
+    ).has_ink.all()
+
+
 def test_a_speck_is_dropped_and_the_dot_of_an_i_is_kept():
     specked = GLYPH.copy()
     specked[3, 3] = 0

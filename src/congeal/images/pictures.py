@@ -1,10 +1,11 @@
 """Decode picture files: upright, at full bit depth, grey or RGB."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from congeal.arrays import Array
 from congeal.errors import InputError
@@ -20,21 +21,22 @@ PICTURE_SUFFIXES = TIFF_SUFFIXES | {
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 
 
-def read_picture(path: Path, page: int = 0) -> Array:
-    """One page of a picture file."""
-    try:
-        picture = Image.open(path, formats=_FORMATS)
-    except Image.UnidentifiedImageError:
-        raise InputError("not a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image") from None
-    except Image.DecompressionBombError:
-        raise InputError(f"the image is too large; the limit is {MAX_PIXELS:,} pixels") from None
-    with picture:
-        if page:
-            picture.seek(page)
+def read_picture(path: Path) -> Array:
+    """The picture in a file."""
+    with _open(path) as picture:
         check_size(picture.height, picture.width)
         if picture.format == "PNG" and picture.mode != "I;16" and ";16" in str(picture.tile):
             return _read_deep_colour_png(path)
         return picture_pixels(picture)
+
+
+def _open(path: Path) -> ImageFile.ImageFile:
+    try:
+        return Image.open(path, formats=_FORMATS)
+    except Image.UnidentifiedImageError:
+        raise InputError("not a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM image") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"the image is too large; the limit is {MAX_PIXELS:,} pixels") from None
 
 
 def picture_pixels(picture: Image.Image) -> Array:
@@ -58,27 +60,34 @@ def _read_deep_colour_png(path: Path) -> Array:
     return without_alpha(pixels[..., [2, 1, 0, 3][: pixels.shape[2]]])
 
 
-def count_tiff_pages(path: Path) -> int:
-    """How many pages a TIFF file has."""
+def index_tiff(path: Path) -> list[int] | Array:
+    """Where each page of a TIFF file starts, so that no later read walks the chain of pages.
+
+    ImageJ gives a stack of over 4 GB only one page's header. That stack is returned, mapped.
+    """
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
         count = len(tiff.pages)
-    if not 0 < count <= MAX_PAGES:
-        raise InputError(f"the TIFF has {count:,} pages; the limits are 1 and {MAX_PAGES:,}")
-    return count
+        if not 0 < count <= MAX_PAGES:
+            raise InputError(f"the TIFF has {count:,} pages; the limits are 1 and {MAX_PAGES:,}")
+        if count == 1 and tiff.series[0].is_truncated:
+            return tifffile.memmap(path, mode="r").reshape(-1, *tiff.pages[0].shape)
+        return [page.offset for page in tiff.pages]
 
 
-def read_tiff_pages(path: Path, pages: Sequence[int]) -> Iterator[Array]:
+def read_tiff_pages(path: Path, pages: Sequence[int], offsets: Sequence[int]) -> Iterator[Array]:
     """Pages of a TIFF file, opened once.
 
     tifffile keeps every sample type; Pillow has the fax, LZW and JPEG codecs and the colour models.
     """
     import tifffile
 
-    with tifffile.TiffFile(path) as tiff:
+    picture = None
+    with tifffile.TiffFile(path) as tiff, ExitStack() as opened:
         for index in map(int, pages):
-            page = tiff.pages[index]
+            tiff.filehandle.seek(offsets[index])
+            page = tifffile.TiffPage(tiff, index)
             check_size(page.imagelength, page.imagewidth * max(1, page.samplesperpixel // 4))
             is_plain = (
                 page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
@@ -87,7 +96,9 @@ def read_tiff_pages(path: Path, pages: Sequence[int]) -> Iterator[Array]:
                 and page.tags.valueof("Orientation", 1) == 1
             )
             if not is_plain:
-                yield read_picture(path, index)
+                picture = picture or opened.enter_context(_open(path))
+                picture.seek(index)
+                yield picture_pixels(picture)
                 continue
             pixels = page.asarray()
             yield without_alpha(np.moveaxis(pixels, 0, -1) if page.axes == "SYX" else pixels)

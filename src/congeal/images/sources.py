@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.images.array_files import is_array_file, read_stack
-from congeal.images.pictures import TIFF_SUFFIXES, count_tiff_pages, read_picture, read_tiff_pages
+from congeal.images.pictures import TIFF_SUFFIXES, index_tiff, read_picture, read_tiff_pages
 
 
 class Source(Protocol):
@@ -54,13 +54,13 @@ class TiffFile:
     """A TIFF file, one image a page."""
 
     name: str
-    pages: int
+    offsets: Sequence[int]
 
     def __len__(self) -> int:
-        return self.pages
+        return len(self.offsets)
 
     def read(self, positions: Sequence[int]) -> Iterator[Array]:
-        return read_tiff_pages(Path(self.name), positions)
+        return read_tiff_pages(Path(self.name), positions, self.offsets)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +83,8 @@ def open_file(path: Path) -> Source:
         if is_array_file(path):
             return InMemory(str(path), read_stack(path))
         if path.suffix.lower() in TIFF_SUFFIXES:
-            return TiffFile(str(path), count_tiff_pages(path))
+            pages = index_tiff(path)
+            return (TiffFile if isinstance(pages, list) else InMemory)(str(path), pages)
     except Exception as error:  # Decoders raise errors of many kinds on damaged files.
         return BrokenFile(str(path), describe(error))
     return PictureFile(str(path))

@@ -171,7 +171,7 @@ def _levels(image: Array, is_grainy: bool, has_clear_border: bool) -> tuple[floa
     for y in range(height):
         for x in range(width):
             everywhere[_bin(image[y, x])] += 1
-    if has_clear_border and not is_grainy:
+    if has_clear_border:
         # In a small, blurred crop most pale pixels are the edges of strokes.
         for k in range(2 * (height + width)):
             y, x = _border_point(k, height, width)

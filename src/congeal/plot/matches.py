@@ -19,7 +19,8 @@ def explanation(result: Explanation) -> Figure:
     ):
         row.suptitle(
             f"{'Answer' if match is result else 'Runner-up'} “{match.label}”: "
-            f"style {match.style_cost:.3f} + transform {match.transform_cost:.3f} = {match.cost:.3f}",
+            f"style {match.style_cost:.3f} + transform {match.transform_cost:.3f} "
+            f"= {match.cost:.3f}",
             parse_math=False,
         )
         image, aligned, example, overlay = row.subplots(1, 4)

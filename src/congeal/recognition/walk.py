@@ -32,7 +32,7 @@ class Walk:
             edges = (starts, graph.indices, graph.data)
             _gather(*edges, self.classes, self._class_count, values, rows.start, result)
 
-        map_chunks(gather, len(values), 1 << 14, self._n_jobs)
+        map_chunks(gather, len(values), 1 << 13, self._n_jobs)
         return result
 
     def diffuse(self, mass: Array, time: float) -> Array:
