@@ -1,6 +1,7 @@
 """Cutting, reading and searching pages."""
 
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,11 @@ import congeal
 from benchmarks.data import DATA
 from benchmarks.measure import congeal_command, percent, seconds, show
 from benchmarks.pages_drawings import FAMILIES, best_f1, centres, drawing, f1_score, sweep
-from benchmarks.pages_text import FONTS, edit_distance, prose, render, specimen
+from benchmarks.pages_text import FONTS, UNSEEN_FONTS, edit_distance, prose, render, specimen
 from congeal.pages import read
 
 # Examples as part of `segment`'s result, as its bare images, and as tight crops of the raw page.
-ROUTES = ("placed", "loose", "hand")
+ROUTES = ("placed", "loose", "tight")
 # The peer's settings: how much the page is reduced, and how many angles and scales are tried.
 SWEEPS = ((4, 24, 3), (3, 36, 5), (2, 36, 5), (2, 72, 7))
 REACH = 14  # A hit is right within half a symbol's radius of its centre.
@@ -27,7 +28,7 @@ REACH = 14  # A hit is right within half a symbol's radius of its centre.
 def examples_of(font: Path, route: str, seed: int = 0, **options: Any) -> tuple[Any, list[str]]:
     """One example of each character, from a page of their own that is skewed the other way."""
     page = render(specimen(np.random.default_rng(seed)), font, skew=-2, seed=seed + 1000, **options)
-    if route == "hand":
+    if route == "tight":
         return [page.crop(index) for index in range(len(page.boxes))], page.characters
     glyphs = congeal.segment(page.image)
     found, planted = (boxes[:, :2] + boxes[:, 2:] / 2 for boxes in (glyphs.boxes, page.boxes))
@@ -59,13 +60,14 @@ def digits() -> None:
     show("read, with the last of those draws", f"{right.mean():.2%}", f"{len(reading)} glyphs")
 
 
-def fonts(size: int = 40) -> None:
+def fonts(faces: list[Path] = FONTS, size: int = 40) -> None:
     show(f"character error at {size} pixels to the em", *ROUTES)
-    errors = np.empty((len(FONTS), len(ROUTES)))
-    for number, font in enumerate(FONTS):
-        page = render(prose(np.random.default_rng(500 + number), 20), font, size, seed=500 + number)
+    errors = np.empty((len(faces), len(ROUTES)))
+    for number, font in enumerate(faces):
+        seed, options = 900 + number, {"size": size, "blur": 0.9 * min(1, size / 40)}
+        page = render(prose(np.random.default_rng(seed), 20), font, seed=seed, **options)
         for column, route in enumerate(ROUTES):
-            model = congeal.Recognizer().fit(*examples_of(font, route, 500 + number, size=size))
+            model = congeal.Recognizer().fit(*examples_of(font, route, seed, **options))
             text = read(page.image, model).text.strip()
             errors[number, column] = edit_distance(text, page.text) / len(page.text)
         show(font.stem, *(f"{error:.2%}" for error in errors[number]))
@@ -76,9 +78,9 @@ def read_speed() -> None:
     font = FONTS[5]
     examples = examples_of(font, "loose")
     model = congeal.Recognizer().fit(*examples)
-    for lines, columns in ((12, 56), (46, 110), (146, 350)):
+    for lines, columns in ((12, 56), (46, 110), (66, 155), (146, 350)):
         image = render(prose(np.random.default_rng(0), lines, columns), font).image
-        repeats = {"repeats": 1, "warm_up": False} if image.size > 1e7 else {}
+        repeats = {"repeats": 1, "warm_up": False} if image.size > 2e7 else {}
         size = f"{image.size / 1e6:.1f} MP, {len(congeal.segment(image)):,} glyphs"
         cutting = seconds(partial(congeal.segment, image), **repeats)
         show(
@@ -101,7 +103,7 @@ def read_speed() -> None:
 def find() -> None:
     show("F1, 200 symbols and 200 look-alikes", "one example", "and look-alikes")
     for name, shapes in FAMILIES.items():
-        plan = drawing(shapes)
+        plan = drawing(shapes, seed=11)
         scores = []
         for examples in (plan.examples[:1], plan.examples):
             hits = congeal.find(plan.image, examples, rotate=True)
@@ -111,22 +113,24 @@ def find() -> None:
 
 
 def find_speed(name: str = "pump") -> None:
-    plan = drawing(FAMILIES[name])
+    plan = drawing(FAMILIES[name], seed=11)
     truth, example = plan.centre[plan.kind == 0], plan.examples[0]
     search = partial(congeal.find, plan.image, example, rotate=True)
     score = f1_score(centres(search(), example), truth, REACH)
     show(f"congeal.find, {name}", f"F1 {score:.3f}", f"{seconds(search):.2f} s")
     for setting in SWEEPS:
-        found = []
-        taken = seconds(lambda: found.append(sweep(plan.image, example, *setting)), 1, False)  # noqa: B023
+        start = time.perf_counter()
+        found = sweep(plan.image, example, *setting)
+        taken = time.perf_counter() - start
         title = "matchTemplate at 1/{}, {} angles, {} scales".format(*setting)
-        show(title, f"F1 {best_f1(found[0], truth, REACH):.3f}", f"{taken:.2f} s")
+        show(title, f"F1 {best_f1(found, truth, REACH):.3f}", f"{taken:.2f} s")
 
 
 CASES = {
     "digits": digits,
     "fonts": fonts,
-    "small-fonts": partial(fonts, 28),
+    "unseen-fonts": partial(fonts, UNSEEN_FONTS),
+    "small-fonts": partial(fonts, size=24),
     "read-speed": read_speed,
     "find": find,
     "find-speed": find_speed,

@@ -19,6 +19,16 @@ FONTS = [
         *("STIXGeneral", "STIXGeneralBol", "cmr10", "cmss10", "cmtt10"),
     )
 ]
+# From Debian's fonts-urw-base35. These families are kept out of the network's training.
+UNSEEN_FONTS = [
+    Path("/usr/share/fonts/opentype/urw-base35", f"{family}-{style}.otf")
+    for family, styles in {
+        "C059": ("Roman", "Bold", "Italic"),
+        "URWBookman": ("Light", "Demi", "LightItalic"),
+        "URWGothic": ("Book", "Demi", "BookOblique", "DemiOblique"),
+    }.items()
+    for style in styles
+]
 ALPHABET = string.ascii_letters + string.digits + ".,:;!?'-()="
 _WORDS = """the of and to in is that it was for on are as with his they at be this from have or by
 one had not but what all were when we there can an your which their said if do will each about how

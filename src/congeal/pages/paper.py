@@ -35,16 +35,18 @@ def sample(image: Array) -> Array:
     return image[::step, ::step]
 
 
-def rough_ink(grey: Array) -> tuple[Array, bool]:
-    """Contrast with the paper around, as uint8, and whether the ink is the lighter of the two.
-
-    This needs no knowledge of the text's size.
-    """
+def rough_paper(grey: Array) -> Array:
+    """The tone of the paper around each pixel. This needs no knowledge of the text's size."""
     height, width = grey.shape
     window = max(max(height, width) / 8, min(height, width, 200))
     step = max(1, round(window / 21))
     coarse = cv2.medianBlur(np.ascontiguousarray(grey[::step, ::step]), 21)
-    paper = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def rough_ink(grey: Array) -> tuple[Array, bool]:
+    """Contrast with `rough_paper`, as uint8, and whether the ink is the lighter of the two."""
+    paper = rough_paper(grey)
     lighter, darker = cv2.subtract(grey, paper), cv2.subtract(paper, grey)
     # Outlines vote, not areas, so that text outweighs a scanner's lid or a picture.
     edges = sample(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, None)).astype(np.float32) ** 2
@@ -64,11 +66,11 @@ def is_blank(grey: Array, noise: float) -> bool:
     return bool(steps.max() < max(12, 3 * noise, 5 * np.quantile(sample(steps), 0.2)))
 
 
-def even_ink(grey: Array, is_light: bool, size: float) -> Array:
-    """Ink as uint8, from 0 on bare paper to 255 at the depth of the strokes nearby.
+def even_ink(grey: Array, is_light: bool, size: float) -> tuple[Array, Array]:
+    """The ink, and a mask of the rim where the sheet meets a darker ground, both as uint8.
 
-    `size` is the height of a usual glyph. The paper is what remains when everything narrower
-    than two of them is closed over.
+    Ink runs from 0 on bare paper to 255 at the depth of the strokes nearby. `size` is the height
+    of a usual glyph. The paper is what remains when everything narrower than two is closed over.
     """
     if is_light:
         grey = cv2.bitwise_not(grey)
@@ -77,7 +79,9 @@ def even_ink(grey: Array, is_light: bool, size: float) -> Array:
     smooth = cv2.GaussianBlur(grey, (0, 0), min(2.0, max(0.6, size / 16))) if noise > 1 else grey
     paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, window)
     depth = cv2.subtract(paper, grey)
+    rim = _rim_of_sheet(paper)
     for area, inside in _panels(smooth, size, window):
+        rim[area] = 0
         panel = cv2.morphologyEx(smooth[area], cv2.MORPH_OPEN, window)
         text = cv2.subtract(grey[area], panel) * cv2.erode(inside, None, iterations=2)
         np.copyto(depth[area], text, where=cv2.dilate(inside, None, iterations=2) > 0)
@@ -86,7 +90,24 @@ def even_ink(grey: Array, is_light: bool, size: float) -> Array:
     depth = cv2.subtract(depth, grain)
     steady = cv2.blur(depth, (3, 3)) if noise > 4 and size > 10 else depth
     least = max(_LEAST_DEPTH, 5 * noise, 4 * grain)
-    return cv2.divide(depth, _stroke_depth(steady, paper, size, least, is_light), scale=255)
+    full = _stroke_depth(steady, paper, size, least, is_light)
+    return cv2.divide(depth, full, scale=255), rim
+
+
+def erase_along_rim(ink: Array, rim: Array) -> None:
+    """Erase the marks that touch the rim. Beside a bright sheet, a table's grain looks like ink."""
+    marks = cv2.inRange(ink, 80, 255)
+    if (seeds := cv2.findNonZero(cv2.bitwise_and(rim, marks))) is not None:
+        owner = cv2.connectedComponents(marks)[1]
+        x, y = seeds.reshape(-1, 2).T
+        ink[np.isin(owner, np.unique(owner[y, x]), kind="table")] = 0
+
+
+def _rim_of_sheet(paper: Array) -> Array:
+    """255 where the paper loses over a third of its brightness within a few pixels."""
+    near = np.ones((7, 7), np.uint8)
+    darkest = cv2.convertScaleAbs(cv2.erode(paper, near), alpha=1.5, beta=10)
+    return cv2.compare(cv2.dilate(paper, near), darkest, cv2.CMP_GT)
 
 
 def _stroke_depth(depth: Array, paper: Array, size: float, least: float, is_light: bool) -> Array:

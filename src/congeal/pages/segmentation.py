@@ -12,7 +12,14 @@ from congeal.jit import kernel
 from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs, fading_outwards, soft_edge
 from congeal.pages.lines import Line, find_lines
 from congeal.pages.marks import Marks, find_marks, ink_mask, usual_height, weighted_median
-from congeal.pages.paper import even_ink, grey_bytes, is_blank, noise_level, rough_ink
+from congeal.pages.paper import (
+    erase_along_rim,
+    even_ink,
+    grey_bytes,
+    is_blank,
+    noise_level,
+    rough_ink,
+)
 from congeal.pages.parts import group_parts, least_dot_mass
 from congeal.pages.rules import erase_rules, skew_slope
 from congeal.pages.sources import as_page
@@ -49,8 +56,9 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
         return [], 1
     zoom = int(np.ceil(1.3 * _SMALL_TEXT / size)) if size < _SMALL_TEXT else 1
     zoom = max(1, min(zoom, int(np.sqrt(_MOST_ENLARGED_PIXELS / grey.size))))
-    ink = even_ink(grey, is_light, size)
+    ink, rim = even_ink(grey, is_light, size)
     erase_rules(ink, slope, 4.5 * size)
+    erase_along_rim(ink, rim)  # After the rules, which would join the text to the rim.
     if zoom > 1:
         ink = cv2.resize(ink, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         size *= zoom

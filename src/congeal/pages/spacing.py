@@ -1,5 +1,6 @@
 """Words and text from labelled boxes."""
 
+import string
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -28,10 +29,19 @@ def number_words(boxes: Array, line: Array, unit: Array, labels: Array) -> Array
     starts_word = np.zeros(len(line), int)
     if len(pairs):
         gaps = (boxes[pairs + 1, 0] - boxes[pairs, 0] - boxes[pairs, 2]) / unit[pairs]
+        slack = _slack_of_digits(boxes[:, 2] / unit, labels)
+        gaps -= (slack[pairs] + slack[pairs + 1]) / 2
         kinds = np.unique(labels.astype(str), return_inverse=True)[1]
         starts_word[pairs + 1] = _are_spaces(gaps, kinds[pairs], kinds[pairs + 1])
     words = starts_word.cumsum()
     return words - words[np.searchsorted(line, line)]
+
+
+def _slack_of_digits(widths: Array, labels: Array) -> Array:
+    """How much narrower each digit is than the others. Most type gives them all one cell."""
+    is_digit = np.isin(labels.astype(str), list(string.digits))
+    cell = np.quantile(widths[is_digit], 0.75) if is_digit.any() else 0
+    return is_digit * np.maximum(cell - widths, 0)
 
 
 def _are_spaces(gaps: Array, before: Array, after: Array) -> Array:

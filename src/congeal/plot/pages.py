@@ -14,7 +14,7 @@ from congeal.errors import InputError
 from congeal.files.pages import PageOutcome
 from congeal.images import ImageSet
 from congeal.pages import Glyphs, Hits, Reading
-from congeal.pages.paper import grey_bytes, sample
+from congeal.pages.paper import grey_bytes, rough_paper, sample
 from congeal.parallel import map_anywhere, report_progress, worker_count
 
 # Blue, orange and red come first: accepted, doubtful and unknown.
@@ -82,9 +82,9 @@ def _draw(
     label_tops: Array | None = None,
 ) -> Image.Image:
     """A palette image, which is written several times faster than a full-colour one."""
-    canvas = grey_bytes(page) // (256 // _GREYS)
-    darkest, paper, lightest = np.quantile(sample(canvas), [0.002, 0.5, 0.998])
-    depth = max(paper - darkest, lightest - paper, 4)
+    grey = grey_bytes(page)
+    canvas = cv2.absdiff(grey, rough_paper(grey)) // (256 // _GREYS)
+    depth = max(np.quantile(sample(canvas), 0.998), 4)
     usual = np.median(boxes[:, 3]) if len(boxes) else 0
     pen, size = 1 + int(usual > 40) + int(usual > 120), int(np.clip(0.65 * usual, 10, 40))
     first = _GREYS + colours % len(_COLOURS) * _SHADES
@@ -102,8 +102,7 @@ def _draw(
         stamp = stamp[: len(area), : area.shape[1]]
         np.copyto(area, stamp + np.uint8(shade), where=stamp > 0)
     # The paper is shown white, whatever its tone, and the ink mid-grey.
-    contrast = np.abs(np.arange(_GREYS) - paper)
-    greys = np.repeat(255 - 150 * np.minimum(contrast / depth, 1) ** 1.3, 3)
+    greys = np.repeat(255 - 150 * np.minimum(np.arange(_GREYS) / depth, 1) ** 1.3, 3)
     tints = 255 + (_COLOURS[:, None] - 255) * np.linspace(0, 1, _SHADES)[:, None]
     picture = Image.fromarray(canvas)
     picture.putpalette(np.r_[greys, tints.ravel()].astype(np.uint8).tobytes())
