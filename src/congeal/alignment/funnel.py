@@ -17,7 +17,8 @@ from congeal.geometry.motions import GENERATOR_COUNTS, turn_angles
 _CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
 # Below this, misfit is mostly the error of interpolation, which grows on coarser levels.
 _MISFIT_FLOOR = 0.03
-_TIE = 0.08
+_TIE, _DEAD_HEAT = 0.08, 0.05  # Ratios of misfit, as logarithms.
+_LEAST_PERIOD = 0.1  # In sides. A nearer rival lies in the same shallow valley.
 _START_COUNTS = (5, 16, 48)
 _DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
 
@@ -191,5 +192,8 @@ def _with_rivals(fits: Array, is_best: Array) -> Array:
     chosen = order[first]
     gaps = (rivals[chosen] - best["matrix"][places]) @ _CORNERS
     best["rival_turn"][places], best["rival_shift"][places] = turns[chosen], shifts[chosen]
-    best["rival_gap"][places] = np.linalg.norm(gaps[:, :2], axis=1).mean(axis=1)
+    ours, theirs = best["misfit"][places], fits["misfit"][~is_best][chosen]
+    is_equal = theirs - ours < _DEAD_HEAT * (ours + _MISFIT_FLOOR)
+    is_far = np.linalg.norm(gaps[:, :2], axis=1).mean(axis=1) > _LEAST_PERIOD
+    best["repeats"][places] = is_equal & is_far
     return best

@@ -229,21 +229,26 @@ def _solve(factor: Array, vector: Array) -> None:
 
 
 @kernel
-def _describe(fit: Array, values: Array, residuals: Array, seen: Array, weights: Array) -> float:
+def _describe(
+    fit: Array, values: Array, residuals: Array, seen: Array, weights: Array, edges: Array
+) -> float:
     """Record how well the template fits; return the weighted mean squared residual."""
     count, total, missed = np.float32(1e-9), np.float32(0), np.float32(0)
     mass, squares = np.float32(1e-9), np.float32(0)
+    detail, detail_seen = np.float32(1e-20), np.float32(0)
     for i in range(values.size):
         count += seen[i]
         total += values[i]
         missed += abs(residuals[i])
         mass += weights[i]
         squares += weights[i] * residuals[i] * residuals[i]
+        detail += edges[i] * edges[i]
+        detail_seen += edges[i] * edges[i] * seen[i]
     mean, spread = total / count, np.float32(1e-9)
     for i in range(values.size):
         spread += seen[i] * abs(values[i] - mean)
     # Else a small mark on noisy paper would fit best with most of the paper out of view.
-    lost_paper = max(fit["overlap"] * values.size - count, 0)
+    lost_paper = max(detail_seen / detail * values.size - count, 0)
     lost_noise = lost_paper * min(missed / count, 0.6 * np.sqrt(fit["noise"]))
     fit["misfit"] = (missed + lost_noise) / (spread + lost_noise)
     return squares / mass
@@ -331,7 +336,7 @@ def refine(
                 break
 
         fit["gain"], fit["scatter"], fit["overlap"] = gain, scatter, _dot(seen, edges)
-        leftover = _describe(fit, values, residuals, seen, weights)
+        leftover = _describe(fit, values, residuals, seen, weights, edges)
         fit["quality"] = max(gain, 0.0) / np.sqrt(gain * gain + leftover + 1e-12)
         variance = 0.0
         for k in range(generators):  # The diagonal of the inverse, with the bends held still.

@@ -29,7 +29,7 @@ FIT = np.dtype(
         ("uncertainty", "f4"),  # In the level's pixels, if the residuals were independent.
         ("rival_turn", "f4"),  # Of another pose that fits as well, in radians; NaN if none.
         ("rival_shift", "f4"),
-        ("rival_gap", "f4"),  # How far that pose is from this one, in sides.
+        ("repeats", "?"),  # Whether that pose is far from this one, and no worse at all.
         ("noise", "f4"),
     ],
     align=True,

@@ -17,8 +17,7 @@ _LEAST_OVERLAP = 0.3
 _MOST_STRETCH = 2.5
 _COPIES_SCATTER = 0.012  # Copies differ by less than this share of their variance, noise aside.
 _COPIES_TOLERANCE = 0.62  # A deviation, in pixels, at which an error of 2 is rare.
-_MANY_TIES = 0.12
-_LEAST_PERIOD = 0.1  # In sides. A nearer rival lies in the same shallow valley.
+_MANY_TIES = 0.1
 _NOISE_CORRELATION = 2.7  # Smoothing ties seven neighbouring residuals together; this is the root.
 
 
@@ -64,7 +63,7 @@ class Standard:
         turn, shift = (_median(np.abs(amount)) for amount in turn_and_shift(fits["matrix"]))
         limits = 5 * turn + 0.05, 3 * shift + 0.05
         standard = cls(holds_copies, noise, residual, spread, most_misfit, *limits)
-        ties = standard._has_rival(fits) & (fits["rival_gap"] > _LEAST_PERIOD)
+        ties = standard._has_rival(fits) & fits["repeats"]
         return replace(standard, tied=float(ties.mean()))
 
     def deserves_another_search(self, fits: Array, frame: Frame) -> Array:
@@ -81,19 +80,21 @@ class Standard:
             others = np.sqrt(np.maximum(length**2 - 2 * length * quality + 1, 1e-9))
             quality = (length * quality - 1) / others
         surprise = (_residual(fits, self.holds_copies, self.noise) - self.residual) / self.spread
+        is_plausible = self._is_plausible(*turn_and_shift(fits["matrix"]))
         if self.holds_copies:
             most_surprise, tolerance = np.array(4.0), _COPIES_TOLERANCE
         else:
             # Something unrelated can match a blurred mean tolerably, but seldom in a usual pose.
-            most_surprise = np.where(self._is_plausible(*turn_and_shift(fits["matrix"])), 3.3, 1.5)
+            most_surprise = np.where(is_plausible, 3.3, 1.5)
             tolerance = max(1.0, frame.side / 2 ** frame.levels[0] / 10)
         is_usual = surprise <= most_surprise
         is_odd_style = (quality > _STYLE_QUALITY) & (not self.holds_copies)
         is_match = (quality >= _LEAST_QUALITY) & (is_usual | is_odd_style)
         is_match &= (fits["overlap"] >= _LEAST_OVERLAP) & is_sane(fits["matrix"])
         error = np.maximum(_NOISE_CORRELATION * fits["uncertainty"], 2 * fits["last_step"])
-        # Where many images tie, the pattern repeats, and the others' rivals were only missed.
-        has_rival = self._has_rival(fits) | (self.tied > _MANY_TIES)
+        # Ties show that the pattern repeats, so other rivals were missed: perhaps any, if many tie.
+        is_suspect = (self.tied > 0) & (~is_plausible | (surprise > 1))
+        has_rival = self._has_rival(fits) | is_suspect | (self.tied > _MANY_TIES)
         doubts = [~is_match, has_rival, ~(is_usual & (error < tolerance))]
         return np.select(doubts, [MISMATCH, AMBIGUOUS, UNCERTAIN], ALIGNED)
 
