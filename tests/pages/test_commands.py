@@ -24,6 +24,10 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.fixture
 def work(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -50,7 +54,7 @@ def test_read_writes_text_table_crops_and_overlays(cli, work):
 
 def test_examples_with_a_placement_in_the_png(cli, work):
     glyphs, _ = examples_of(FONT, "placed")
-    save_examples(work / "tight", *examples_of(FONT, "hand"))
+    save_examples(work / "tight", *examples_of(FONT, "tight"))
     for path, placement in zip(
         sorted((work / "tight").glob("*/*"), key=lambda p: int(p.stem)),
         glyphs.placement,
@@ -78,9 +82,9 @@ def test_one_bad_page_does_not_stop_the_rest(cli, work):
 
 def test_earlier_results_survive_a_run_that_reads_nothing(cli, work):
     cli("read", "examples", "0.png", "-o", "out")
-    before = {path: path.read_bytes() for path in (work / "out").rglob("*.*")}
+    before = contents(work / "out")
     assert cli("read", "examples", "missing.png", "-o", "out").exit_code == 2
-    assert {path: path.read_bytes() for path in (work / "out").rglob("*.*")} == before
+    assert contents(work / "out") == before
 
 
 def test_a_rerun_neither_reads_nor_keeps_old_overlays(cli, work):
@@ -98,6 +102,25 @@ def test_read_a_pdf(cli, work):
     first.save("book.pdf", resolution=300, save_all=True, append_images=[second], quality=95)
     assert cli("read", "examples", "book.pdf").exit_code == 0
     assert (work / "congeal-read" / "text.txt").read_text() == "\n\n".join(TEXTS) + "\n"
+
+
+def test_a_scheduler_gives_the_same_files(cli, work):
+    distributed = pytest.importorskip("distributed")
+    cluster = distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, distributed.Client(cluster) as client:
+        for command, examples, table in [
+            ("read", "examples", "glyphs.csv"),
+            ("find", "examples/w", "matches.csv"),
+        ]:
+            arguments = command, examples, "0.png", "1.png", "-o"
+            cli(*arguments, "here")
+            with distributed.get_task_stream(client) as tasks:
+                cli(*arguments, "there", "--scheduler", cluster.scheduler_address)
+            assert len(tasks.data) >= 2
+            assert len(rows(work / "here" / table)) > 4
+            assert rows(work / "there" / table) == rows(work / "here" / table)
 
 
 def test_find_one_symbol_or_several(cli, tmp_path, monkeypatch):

@@ -79,6 +79,21 @@ def test_examples_compete():
     assert hits.label[np.argsort(hits.boxes[:, 0])].tolist() == ["plain", "dotted"]
 
 
+def test_a_crossing_line_lends_no_stroke_to_a_rival():
+    gauge, dial = FAMILIES["gauge"][:2]
+    page = sheet((dial + path(-4, 4), 120 + 100j, 30), (gauge, 300 + 200j, 30j))
+    hits = congeal.find(page, {"gauge": example(gauge), "dial": example(dial)}, True)
+    assert hits.label[np.argsort(hits.boxes[:, 0])].tolist() == ["dial", "gauge"]
+
+
+def test_jagged_one_pixel_lines_do_not_hide_a_symbol():
+    pump = FAMILIES["pump"][0]
+    page = sheet(*((pump, 60 + 100 * k + 150j, 26 * np.exp(1j * k)) for k in range(4)))
+    for k in range(4):
+        cv2.line(page, (100 * k + 13 * k, 0), (110 + 87 * k, 299), 0)
+    assert len(congeal.find(page, example(pump), True)) == 4
+
+
 def test_wires_and_dashed_lines_do_not_hide_a_symbol():
     wires = path(-6, -1) + path(1, 6)
     dashes = [

@@ -6,6 +6,7 @@ import congeal
 from benchmarks.pages import ROUTES, examples_of
 from benchmarks.pages_text import FONTS, edit_distance, prose, render
 from congeal.pages import read, table_text
+from congeal.pages.spacing import number_words
 
 SERIF, BOLD, MONO = FONTS[3], FONTS[6], FONTS[2]
 TWINS = "Cocoa's Oz, Sox's Vow, Wax; Zoo: cows\nSix's Cusp, 69 bad-dab. Ooze, Xavier's"
@@ -57,6 +58,17 @@ def test_a_symbol_with_no_example_is_kept_whole_and_not_accepted():
 def test_narrow_glyphs_of_a_fixed_pitch_bring_no_spaces():
     text = "it's 1.5 (i.e. ill), will: fill\nin a list; 11 it is, isn't it."
     assert read(render(text, MONO).image, model_for(MONO)).text.strip() == text
+
+
+def test_justified_lines_keep_their_narrow_spaces():
+    page = render(prose(np.random.default_rng(2), 12), SERIF, skew=0, blur=0, noise=0)
+    rows = [row.split() for row in page.text.split("\n")]
+    planted = [(k, n) for k, row in enumerate(rows) for n, word in enumerate(row) for _ in word]
+    line, word = np.array(planted).T
+    boxes = page.boxes.copy()
+    boxes[:, 0] += word * np.tile([-2, 0, 4, 8, 12, 20], 2)[line]
+    found = number_words(boxes, line, np.full(len(line), 29), np.array(page.characters))
+    np.testing.assert_array_equal(found, word)
 
 
 def test_evenly_spaced_glyphs_make_one_word():

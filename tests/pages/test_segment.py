@@ -99,6 +99,20 @@ def test_a_dark_border_and_a_stain_are_not_glyphs(page):
     assert_finds(page, image)
 
 
+def test_the_table_round_a_photographed_ruled_sheet_gives_no_glyphs():
+    page = render(TEXT, MONO, **CLEAN)
+    image = page.image.copy()
+    image[118::56] = image[119::56] = 30
+    grain = np.random.default_rng(0).normal(70, 15, (8, 120)).astype(np.float32)
+    photograph = cv2.resize(grain, image.shape[::-1]).astype(np.uint8)
+    photograph[45:-45, 45:-45] = image[45:-45, 45:-45]
+    assert_finds(page, photograph, within=4)
+
+
+def test_hooks_that_reach_across_a_space_join_nothing():
+    assert_finds(render("a f i b f l c f j d e\nq r s f t u f r v w x", FONTS[7], tracking=-0.03))
+
+
 def test_screenshot_with_small_grey_text_and_a_dark_bar():
     page = render("File Edit Open\n\nTotal: 1,250.75\nSaved at 10:42", MONO, 14, **CLEAN)
     image = page.image.copy()
@@ -192,6 +206,17 @@ def test_pdf_pages(page, tmp_path):
     path.write_bytes(b"%PDF-1.4 and no more")
     with pytest.raises(congeal.InputError, match=r"Cannot read .*book"):
         congeal.segment(path)
+
+
+def test_a_pdf_past_the_limits_is_refused(page, tmp_path, monkeypatch):
+    pytest.importorskip("pypdfium2")
+    picture, path = Image.fromarray(page.image), tmp_path / "poster.pdf"
+    picture.save(path, resolution=5, save_all=True, append_images=[picture])
+    with pytest.raises(congeal.InputError, match="limit is 150,000,000 pixels"):
+        congeal.segment(path, 0)
+    monkeypatch.setattr("congeal.pages.sources.MAX_PDF_PAGES", 1)
+    with pytest.raises(congeal.InputError, match="has 2 pages; the limit is 1"):
+        congeal.segment(path, 0)
 
 
 @pytest.mark.parametrize(
