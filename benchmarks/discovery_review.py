@@ -1,4 +1,4 @@
-"""A review, answered from the true labels: what the questions gain, and how long an answer takes."""
+"""A review, answered from the true labels: what its questions gain, and how fast it updates."""
 
 import tempfile
 import threading

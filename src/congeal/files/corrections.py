@@ -48,7 +48,8 @@ class Corrections:
     def summary(self) -> str:
         """A sentence for a command that has applied them."""
         names = len({*self.names.values(), *self.renames.values()})
-        return f"Applied {len(self.answers | self.pieces):,} answer(s) and {names:,} name(s) from the review."
+        answers = len(self.answers) + len(self.pieces)
+        return f"Applied {answers:,} answer(s) and {names:,} name(s) from the review."
 
     @classmethod
     def load(cls, folder: Path) -> Self:

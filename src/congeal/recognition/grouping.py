@@ -110,7 +110,8 @@ def _merge_by_means(
         if not allowed.any():
             if n_groups is None:
                 break
-            excess *= sizes.min(axis=0) ** 0.25  # A wrong merge costs less where a group is small.
+            # A wrong merge costs less for a small group, and is rarer where the graph joins two.
+            excess *= sizes.min(axis=0) ** 0.75 / (joined + _JOINED / 3) ** 0.4
             allowed = excess <= 1.1 * excess.min()
         merged = _merged(first[allowed], second[allowed], excess[allowed], size, n_groups or 1)
         group = merged[group]
