@@ -53,6 +53,16 @@ def stackreg(images: Array, reference: str = "first") -> Affine:
     return Affine(StackReg(StackReg.AFFINE).register_stack(images, reference=reference))
 
 
+def at_unit_scale(transforms: Affine, shape: tuple[int, int]) -> Affine:
+    """With their mean scale taken out, since shrinking the ink lowers entropy by itself."""
+    centre = (np.array(shape[::-1]) - 1) / 2
+    return transforms @ Affine.from_parts(scale=1 / _mean_scale(transforms), centre=centre)
+
+
+def _mean_scale(transforms: Affine) -> float:
+    return float(np.exp(np.log(transforms.scale).mean()))
+
+
 def _scenes() -> dict[str, list[Array]]:
     digits, labels = mnist("test")
     characters = omniglot("evaluation")["images"][::1400]

@@ -60,7 +60,7 @@ def align(
         save(aligner, output / files.MODEL_FILE)
         write_alignment_report(output / "report.html", aligner, collection)
         if leftovers := files.count_leftovers(output, names):
-            message = f"{output / files.IMAGES_FOLDER} also holds {leftovers:,} older images."
+            message = f"{output / files.IMAGES_FOLDER} also holds {leftovers:,} from before."
             warnings.warn(message, stacklevel=1)
         typer.echo(f"{summary(aligner)}\nReport: {output / 'report.html'}")
 

@@ -1,0 +1,89 @@
+"""Dask arrays and a scheduler give the answers of one machine."""
+
+import os
+
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from benchmarks.planted import copies, photograph
+from congeal import Congealer
+from congeal.alignment import streaming
+from congeal.sample import load_digits
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+VIEWS = copies(photograph("camera"), 1.5, seed=0, count=60)[0][:, :48]
+VIEWS[7] = 0
+DIGITS = load_digits()[0][load_digits()[1] == 5][:60]
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    """So that most of the images are aligned where their blocks lie."""
+    monkeypatch.setattr(streaming, "SAMPLE_IMAGES", 20)
+
+
+def uneven(array):
+    return da.from_array(array, ((1, 0, 40, 19), 20, 17))
+
+
+def of_unknown_length(array):
+    padded = da.from_array(np.concatenate([array[:25], array]), (25, -1, 20))
+    return padded[da.arange(len(padded), chunks=25) >= 25]
+
+
+def check_same(images, lazy, mask=None, lazy_mask=None):
+    here, there = Congealer().fit(images, mask=mask), Congealer().fit(lazy, mask=lazy_mask)
+    assert_allclose(there.transforms_.matrix, here.transforms_.matrix, atol=1e-4)
+    assert_array_equal(there.status_, here.status_)
+    assert_allclose(there.mean_, here.mean_, atol=1e-3 * images.max())
+    aligned = there.transform(lazy)
+    assert isinstance(aligned, da.Array)
+    assert_array_equal(aligned.compute(), there.apply(images), strict=True)
+
+
+@pytest.mark.parametrize("chunking", [uneven, of_unknown_length])
+@pytest.mark.parametrize("images", [VIEWS, DIGITS], ids=["copies", "digits"])
+def test_any_chunking_gives_the_same_answers(images, chunking):
+    check_same(images, chunking(images))
+
+
+def test_masks_and_flattened_rows_may_be_lazy_too():
+    masks = np.arange(64) > np.arange(60)[:, None, None] // 4 + np.zeros((48, 1))
+    check_same(VIEWS, uneven(VIEWS), masks, of_unknown_length(masks))
+    check_same(VIEWS, uneven(VIEWS), masks[-1], masks[-1])
+    rows, aligner = DIGITS.reshape(60, -1), Congealer(image_shape=(28, 28))
+    aligned = aligner.fit_transform(da.from_array(rows, (25, 100))).compute()
+    assert_array_equal(aligned, aligner.apply(rows))
+
+
+def test_worker_processes_agree_even_when_one_dies(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    marker = tmp_path / "died"
+
+    def die_once(block, block_id=None):
+        if block_id[0] == 2 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return block
+
+    (tmp_path / "scans").mkdir()
+    tifffile.imwrite("scans/stack.tif", DIGITS[:40])
+    for number in range(40, 60):
+        Image.fromarray(DIGITS[number]).save(f"scans/{number}.png")
+    cli("align", "scans", "-o", "here")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        with distributed.Client(cluster):
+            check_same(VIEWS, of_unknown_length(VIEWS).map_blocks(die_once, meta=VIEWS[:0]))
+        done_before = cluster.scheduler.n_tasks
+        result = cli("align", "scans", "-o", "there", "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > done_before
+    assert marker.exists()
+    assert result.exit_code == 0
+    for name in ("transforms.csv", "aligned/stack.tif", "aligned/59.png", "mean.tif"):
+        assert (tmp_path / "there" / name).read_bytes() == (tmp_path / "here" / name).read_bytes()
