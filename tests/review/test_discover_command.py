@@ -40,6 +40,17 @@ def test_from_a_page_to_text_and_on_to_the_next_page(cli, text):
     assert Path("congeal-read/text.txt").read_text().strip() == following
 
 
+def test_labels_that_a_single_answer_overturns_are_asked_about(text):
+    truth = np.array(list("".join(text.split())))
+    with reviewing("discover", "page.png") as session:
+        name_every_group(session, truth)
+        session.answer([np.flatnonzero(truth == "o")[1]], ["slip"])
+        followers = (session.result.label == "slip") & ~session.answered
+        assert set(truth[followers]) == {"o"}
+        assert set(session.result.status[followers]) == {"doubtful"}
+        assert followers[session.questions(1)[0]]
+
+
 def test_joined_pieces_are_one_glyph_and_no_example(cli, text):
     with reviewing("discover", "page.png") as session:
         name_every_group(session, "".join(text.split()))

@@ -20,7 +20,7 @@ from congeal.images import ImageSet
 from congeal.plot.groups import write_group_report
 from congeal.recognition import Collection, Labelling, Recognizer
 from congeal.recognition.discovery import members_of, odd_ones, typical
-from congeal.review.results import Results, where_taught
+from congeal.review.results import Results
 
 _IN_A_FOLDER = 24
 _EXAMPLES_A_GROUP = 8
@@ -99,7 +99,7 @@ class GroupedImages(Results):
             status=np.where(is_accepted | (grouped.label == ""), grouped.status, "doubtful"),
             runner_up=np.where(agrees, matched.runner_up, matched.label),
         )
-        return where_taught(grouped, matched, self._example_count)
+        return self.where_taught(grouped, matched, self._example_count, corrections)
 
     def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
         if old in self.folders.kept:

@@ -12,7 +12,7 @@ from congeal.pages.glyphs import BOX_COLUMNS
 from congeal.plot.pages import page_overlay
 from congeal.recognition import Labelling
 from congeal.review.originals import original_page
-from congeal.review.results import Recognised, where_taught
+from congeal.review.results import Recognised
 
 _JUDGEMENT = ("label", "confidence", "status", "runner_up")
 
@@ -32,7 +32,9 @@ class ReadPages(Recognised):
         first = Labelling(label, confidence, status, runner_up, *none)
         if not corrections.answers:
             return first
-        return where_taught(first, super()._recognised(corrections), self.given_examples)
+        return self.where_taught(
+            first, super()._recognised(corrections), self.given_examples, corrections
+        )
 
     def current_table(self, result: Labelling) -> pd.DataFrame:
         """The rows of `glyphs.csv`."""

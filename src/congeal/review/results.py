@@ -1,6 +1,7 @@
 """The results of a run, as corrections change them: what all three commands have in common."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -84,6 +85,30 @@ class Results(ABC):
         """Whether each label only holds a place until the user gives a name."""
         return np.zeros(len(labels), bool)
 
+    def where_taught(
+        self, first: Labelling, second: Labelling, given_examples: int, corrections: Corrections
+    ) -> Labelling:
+        """The first labelling, but the second where that rests on a correction and is convincing.
+
+        So a correction changes only images that resemble it, though the two were made differently.
+        One answer may be a slip, so the accepted labels that it overturns are asked about.
+        """
+        is_same = first.label == second.label
+        is_taught = second.example >= given_examples
+        is_taught &= second.confidence >= np.where(is_same, first.confidence, 0.5)
+        pairs = zip(vars(second).values(), vars(first).values(), strict=True)
+        result = Labelling(*(np.where(is_taught, *pair) for pair in pairs))
+        lone = [
+            label for label, count in Counter(corrections.answers.values()).items() if count < 2
+        ]
+        is_rash = is_taught & ~is_same & (first.status == "accepted") & np.isin(second.label, lone)
+        is_rash[list(self.by_row(corrections.answers))] = False
+        return replace(
+            result,
+            confidence=np.where(is_rash, 0.5, result.confidence),
+            status=np.where(is_rash, "doubtful", result.status),
+        )
+
     def by_row(self, labels: Mapping[str, str]) -> dict[int, str]:
         """The entries of a mapping by key that concern these images, by row."""
         return _by_row(labels, self.keys) if labels else {}
@@ -153,14 +178,3 @@ def mapped(labels: Array, function: Callable[[str], str]) -> Array:
     """`function` of each label's text, called once for each label that differs."""
     kinds, index = np.unique(np.asarray(labels).astype(str), return_inverse=True)
     return np.array([function(kind) for kind in kinds.tolist()], str)[index]
-
-
-def where_taught(first: Labelling, second: Labelling, given_examples: int) -> Labelling:
-    """The first labelling, but the second where that rests on a correction and is convincing.
-
-    So a correction changes only images that resemble it, although the two were made differently.
-    """
-    needed = np.where(first.label == second.label, first.confidence, 0.5)
-    is_taught = (second.example >= given_examples) & (second.confidence >= needed)
-    pairs = zip(vars(second).values(), vars(first).values(), strict=True)
-    return Labelling(*(np.where(is_taught, *pair) for pair in pairs))

@@ -13,6 +13,7 @@ from congeal.files.pages import IGNORED, text_of
 from congeal.pages.glyphs import BOX_COLUMNS
 from congeal.plot.report import image_uri
 from congeal.plot.thumbnails import thumbnails
+from congeal.recognition.grouping import distances_to_means
 from congeal.review.originals import marked_view, original_page, window_round
 from congeal.review.session import Session
 
@@ -30,12 +31,10 @@ class Sheets:
         self._kept: dict[int, str] = {}
 
     def overview(self) -> dict[str, Any]:
-        """The counts, and every class with its clearest image: unnamed groups first."""
-        result, table = self._session.result, self._results.table
+        """The counts, and every class with its most typical image: unnamed groups first."""
+        result = self._session.result
         known = np.flatnonzero(np.isin(result.status, ("accepted", "doubtful")))
-        # A corrected image is certain, but is seldom a good likeness of its class.
-        likeness = -table["distance"].to_numpy() if "distance" in table else result.confidence
-        known = known[np.lexsort((-likeness[known], self._session.answered[known]))]
+        known = known[np.argsort(self._oddness()[known], kind="stable")]
         labels, first, index, counts = np.unique(result.label[known], True, True, True)
         is_unnamed = self._results.are_unnamed(labels)
         doubtful = np.bincount(index, result.status[known] == "doubtful", len(labels)) * ~is_unnamed
@@ -142,11 +141,20 @@ class Sheets:
     def _usual_height(self) -> float:
         return float(self._results.table["height"].quantile(0.75))
 
+    def _oddness(self) -> Array:
+        """How far each image lies from the mean of those with its label."""
+        collection, labels = self._results.collection, self._session.result.label
+        oddness = np.full(len(labels), np.inf)
+        if len(collection.inked):
+            classes = np.unique(labels[collection.inked], return_inverse=True)[1]
+            oddness[collection.inked] = distances_to_means(collection.points, classes)[1]
+        return oddness
+
     def _least_certain_first(self, label: str) -> Array:
-        result, table = self._session.result, self._results.table
+        result = self._session.result
         rows = np.flatnonzero((result.label == label) & (result.status != "unknown"))
-        oddness = table["distance"].to_numpy() if "distance" in table else -result.confidence
-        keys = (-oddness, result.status == "accepted", self._session.answered)
+        # Near certainty, confidence says less than shape about where a stray may be.
+        keys = (-self._oddness(), result.confidence.round(1), self._session.answered)
         return rows[np.lexsort([key[rows] for key in keys])]
 
     def _reading(self, row: int, window: Array) -> list[str]:

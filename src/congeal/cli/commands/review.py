@@ -43,4 +43,4 @@ def review(
             if browser:  # Some browsers keep the caller waiting until they close.
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             server.build_server(session).run([listener])
-    typer.echo(f"Stopped. {session.results.files} in {folder} have every correction.")
+    typer.echo(f"Stopped. Every correction is in {folder}: {session.results.files}.")

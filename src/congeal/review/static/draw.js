@@ -114,7 +114,7 @@ export function drawDesk() {
   byId("label").placeholder = tiles.length ? "Label" : entry ? "Name" : "";
   byId("submit").textContent = (isTyped ? ifTyped : ifEmpty) ?? "Label";
   byId("submit").className = isTyped || tiles.length ? "primary" : "";
-  byId("form").className = state.sheet.total ? "" : "finished";
+  byId("form").className = state.sheet.total && !(tiles.length === 1 && tiles[0].problem) ? "" : "finished";
   byId("submit").disabled = !(isTyped ? ifTyped : ifEmpty);
   byId("join").hidden = state.place.kind !== "text" || tiles.length < 2;
   byId("join").disabled = !isTyped;
