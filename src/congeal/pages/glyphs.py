@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import cv2
@@ -58,7 +59,7 @@ class Glyphs:
         return pd.DataFrame({"line": self.line} | dict(zip(BOX_COLUMNS, self.boxes.T, strict=True)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cutout:
     """Some ink lifted from a line, with what is needed to cut it again or to join it to more.
 
@@ -83,6 +84,11 @@ class Cutout:
     slant: float
     slope: float
 
+    @cached_property
+    def image(self) -> Array:
+        """The crop that the recogniser sees."""
+        return _framed(self)
+
 
 def soft_edge(unit: float) -> int:
     """How many pixels around its core still belong to a glyph, in type of this size."""
@@ -104,7 +110,7 @@ def as_glyphs(cutouts: Sequence[Cutout], zoom: int = 1) -> Glyphs:
     boxes = np.hstack([first, np.maximum(last - first, 1)]).astype(np.int64)
     lines = np.array([(c.line, c.baseline, c.unit) for c in cutouts]).reshape(-1, 3)
     placement = (lines[:, 1:2] - extents[:, 4:]) / lines[:, 2:]
-    return Glyphs(boxes, [_framed(c) for c in cutouts], lines[:, 0].astype(np.int64), placement)
+    return Glyphs(boxes, [c.image for c in cutouts], lines[:, 0].astype(np.int64), placement)
 
 
 def ink_extents(cutouts: Sequence[Cutout]) -> Array:

@@ -4,7 +4,7 @@ Lengths here are in units of the text's size, and prices in units of a usual gly
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -77,12 +77,11 @@ def _improve(
             old = zip(pairwise(each.firsts), prices[run].tolist(), cutouts[run], strict=True)
             pieces = [_Piece(*span, price, 0, cutout) for span, price, cutout in old]
             dearest = max(_GOOD, 0.3 * prices[run].max())
-            new = zip(own, priced, strict=False)
-            pieces += [
-                _Piece(*span, price, misfit.fee, cutout)
-                for span, (price, cutout) in new
-                if price < dearest
-            ]
+            for span, (price, cutout) in zip(own, islice(priced, len(own)), strict=True):
+                # Only splitting can mince a glyph, so joining whole cutouts is held to less.
+                is_join = set(span) <= set(each.firsts)
+                if price < (2 * dearest if is_join else dearest):
+                    pieces.append(_Piece(*span, price, misfit.fee / (1 + is_join), cutout))
             result += zip(cutouts[done : run.start], prices[done : run.start], strict=True)
             result += [(piece.cutout, piece.price) for piece in _cheapest(each, pieces)]
             done = run.stop
