@@ -11,7 +11,7 @@ import congeal
 from benchmarks import discovery_review
 from benchmarks.data import mnist, omniglot, usps
 from benchmarks.draws import digits, skewed_sizes
-from benchmarks.measure import percent, show
+from benchmarks.measure import in_own_process, peak_gigabytes, percent, show
 from benchmarks.pages_text import FONTS, prose, render
 from congeal.arrays import Array
 from congeal.operators.normalising import normalise
@@ -117,10 +117,27 @@ def rare() -> None:
         show(f"{name} ({len(found)})", *map(percent, np.transpose(found)))
 
 
+def _grouping(count: int) -> None:
+    images, truth = (part[:count] for part in mnist("train"))
+    congeal.discover(images[:200])
+    start = time.perf_counter()
+    groups = congeal.discover(images)
+    cells = f"{time.perf_counter() - start:.1f} s", f"{peak_gigabytes():.2f} GB"
+    show(f"{count:,}", *cells, len(groups.sizes), percent(named(groups, truth) == truth))
+
+
+def growth() -> None:
+    """Time and memory on MNIST's training images, with no number of groups given."""
+    show("images", "time", "peak memory", "groups", "right")
+    for count in (600, 6_000, 60_000):
+        in_own_process(_grouping, count)
+
+
 CASES = {
     "thirty": thirty,
     "automatic": automatic,
     "rare": rare,
+    "growth": growth,
     "questions": discovery_review.questions,
     "update": discovery_review.update,
 }

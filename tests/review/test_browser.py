@@ -68,6 +68,8 @@ def test_answers_typed_ahead_go_to_the_images_on_the_screen(browser, digits):
         page.route("**/api/edit", lambda route: held.append(route), times=1)
         for key in ("Enter", "x", "Enter", "ArrowRight", "y", "Enter"):
             page.keyboard.press(key)
+        while not held:
+            page.wait_for_timeout(10)
         held[0].continue_()
         press(page)
         assert session.result.label[[asked[0], asked[1], asked[3]]].tolist() == [guess, "x", "y"]

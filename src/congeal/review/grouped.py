@@ -92,14 +92,12 @@ class GroupedImages(Results):
         agrees = matched.label == grouped.label
         confidence = np.where(agrees, matched.confidence, np.minimum(1 - matched.confidence, 0.5))
         confidence = np.minimum(confidence, np.where(self._is_odd, _ODD_CONFIDENCE, 1))
-        is_accepted = agrees & (matched.status == "accepted") & ~self._is_odd
-        grouped = replace(
-            grouped,
-            confidence=confidence,
-            status=np.where(is_accepted | (grouped.label == ""), grouped.status, "doubtful"),
-            runner_up=np.where(agrees, matched.runner_up, matched.label),
-        )
-        return self.where_taught(grouped, matched, self._example_count, corrections)
+        runner_up = np.where(agrees, matched.runner_up, matched.label)
+        grouped = replace(grouped, confidence=confidence, runner_up=runner_up)
+        result = self.where_taught(grouped, matched, self._example_count, corrections)
+        is_open = ~agrees | (matched.status != "accepted") | self._is_odd
+        is_open &= (result.example < self._example_count) & (result.label != "")
+        return replace(result, status=np.where(is_open, "doubtful", result.status))
 
     def renamed(self, corrections: Corrections, old: str, new: str) -> Corrections:
         if old in self.folders.kept:

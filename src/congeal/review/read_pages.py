@@ -53,7 +53,10 @@ class ReadPages(Recognised):
             page = original_page(str(name))
             if page is None or name not in overlays:
                 continue
-            glyphs = Glyphs(rows[BOX_COLUMNS].to_numpy(), [], rows["line"].to_numpy(), np.empty(0))
+            crops = self.images.select(rows.index.to_numpy())
+            assert crops.placement is not None
+            boxes, lines = rows[BOX_COLUMNS].to_numpy(), rows["line"].to_numpy()
+            glyphs = Glyphs(boxes, list(crops), lines, crops.placement)
             reading = Reading(glyphs, *(rows[key].to_numpy() for key in ("word", *_JUDGEMENT)))
             with replacing(self.folder / overlays[name]) as temporary:
                 page_overlay(page, reading).save(temporary, compress_level=1)
