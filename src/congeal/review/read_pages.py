@@ -9,6 +9,7 @@ from congeal.files.output import replacing, write_table
 from congeal.files.tables import read_text_table
 from congeal.pages import Glyphs, Reading
 from congeal.pages.glyphs import BOX_COLUMNS
+from congeal.parallel import report_progress
 from congeal.plot.pages import page_overlay
 from congeal.recognition import Labelling
 from congeal.review.originals import original_page
@@ -49,7 +50,9 @@ class ReadPages(Recognised):
     def draw(self, result: Labelling, corrections: Corrections) -> None:
         log = read_text_table(self.folder / page_files.PAGES_FILE)
         overlays = dict(zip(log["page"], log["overlay"], strict=True))
-        for name, rows in self.current_table(result).groupby("page", sort=False):
+        pages = self.current_table(result).groupby("page", sort=False)
+        for done, (name, rows) in enumerate(pages):
+            report_progress("Overlays", done, len(pages))
             page = original_page(str(name))
             if page is None or name not in overlays:
                 continue

@@ -11,7 +11,7 @@ from congeal.errors import InputError
 from congeal.files.corrections import Corrections, as_png_files, corrected_images_folder
 from congeal.files.output import replacing
 from congeal.files.pages import IGNORED
-from congeal.files.run import run_file
+from congeal.files.run import WORKING_FILES, run_file
 from congeal.review.results import Results
 
 LONGEST_LABEL = 60
@@ -32,8 +32,8 @@ class Session:
         self._history: list[Corrections] = []
         self._run_time = run_file(results.folder).stat().st_mtime_ns
         self._use(Corrections.load(results.folder))
-        self._drawn = self.corrections
-        if self.corrections:  # The last sitting may have ended between saving and writing.
+        self._undrawn = results.folder / WORKING_FILES / "undrawn"  # A mark that outlasts a crash.
+        if self._undrawn.exists():  # The last sitting may have ended between saving and writing.
             results.write(self.result, self.corrections)
 
     @property
@@ -86,8 +86,9 @@ class Session:
 
     def close(self) -> None:
         """Bring the report or the overlays up to date."""
-        if self.corrections != self._drawn and self._is_current():
+        if self._undrawn.exists() and self._is_current():
             self.results.draw(self.result, self.corrections)
+            self._undrawn.unlink()
 
     def questions(self, count: int, passed: Sequence[int] = ()) -> Array:
         """The images whose answers would help most, best first, except those `passed` over.
@@ -152,6 +153,7 @@ class Session:
             raise InputError(
                 "Another run or review has changed this folder. Start congeal review again."
             )
+        self._undrawn.touch()
         corrections.save(self.results.folder)
         self._use(corrections)
         self.results.write(self.result, corrections)

@@ -58,8 +58,8 @@ def read(
                 results = ReadPages(output, crops, table, model, corrections)
                 with showing_progress():
                     result = results.label(corrections)
-                results.write(result, corrections)
-                results.draw(result, corrections)
+                    results.write(result, corrections)
+                    results.draw(result, corrections)
                 table = results.current_table(result)
                 typer.echo(corrections.summary)
             counts = table["status"].value_counts()

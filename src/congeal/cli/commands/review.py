@@ -43,4 +43,6 @@ def review(
             if browser:  # Some browsers keep the caller waiting until they close.
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             server.build_server(session).run([listener])
+        with showing_progress():
+            session.close()
     typer.echo(f"Stopped. Every correction is in {folder}: {session.results.files}.")
