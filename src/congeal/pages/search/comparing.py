@@ -31,6 +31,7 @@ class Comparer:
         ink, half = symbol.ink, len(symbol.ink) // 2
         self.solid = (ink > _INK).astype(np.uint8)
         self.crest = (ink >= 0.9 * cv2.dilate(ink, None)) & (ink > 0.5)
+        self.part = cv2.connectedComponents(self.solid)[1][self.crest]
         outside = np.ones(ink.shape, np.uint8)
         cv2.fillConvexPoly(outside, (symbol.hull + half).astype(np.int32), 0)
         distance = cv2.distanceTransform(outside, cv2.DIST_L2, 5)
@@ -67,14 +68,20 @@ class Comparer:
         extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder)))
         extra[~(self.inside | self.margin)] = 0
         unexplained, lines = self._explain_by_lines(extra, seen, limit)
-        mismatch = missing + unexplained / self.amount
+        is_hidden = (lines > seen - _SLACK)[self.crest]
+        mismatch = missing + unexplained / self.amount + self._share_unseen(is_hidden)
         # Within the slack, plain correlation still ranks look-alikes that compete.
         clear = self.near & (lines == 0)
         if mismatch <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
             mismatch += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
         if mismatch > limit or share_on_lines(seen, self.symbol.edges) > _MOST_ON_LINES:
             return None
-        return Verdict(float(mismatch), float(np.mean((lines > seen - _SLACK)[self.crest])))
+        return Verdict(float(mismatch), float(is_hidden.mean()))
+
+    def _share_unseen(self, is_hidden: Array) -> float:
+        """The share in separate parts that lines hide wholly, so that nothing shows them there."""
+        size = np.bincount(self.part)
+        return size[np.bincount(self.part, is_hidden) > 0.9 * size].sum() / len(self.part)
 
     def _patch(self, grey: Array, pose: Array) -> Array:
         """The page at a pose, in the symbol's own frame."""

@@ -11,7 +11,6 @@ from congeal.jit import inlined, kernel
 
 _LINE_INK = 0.24
 _ENOUGH = 0.2  # A line explains a pixel that is no more than this much deeper.
-_NICK = 2  # A straight path slips off the steps of a one-pixel line for this many pixels.
 _MOST_BEND = 0.4  # Radians over one radius of the symbol.
 
 
@@ -32,6 +31,16 @@ def _march(seen: Array, x: float, y: float, u: float, v: float, bend: float, gap
             total, count = total + ink, count + 1
         x, y, u, v = x + u, y + v, u - bend * v, v + bend * u
     return 0.0
+
+
+@inlined
+def _nick(seen: Array, x: int, y: int) -> int:
+    """The gap allowed in a solid line. A straight path slips off the steps of a very thin one."""
+    ink = 0.0
+    for row in range(max(0, y - 1), min(len(seen), y + 2)):
+        for column in range(max(0, x - 1), min(len(seen), x + 2)):
+            ink += seen[row, column]
+    return 2 if ink < 5.5 * seen[y, x] else 0
 
 
 @kernel
@@ -122,7 +131,7 @@ def _trace_leaving(
                 if extra[y, x] > 0 and max(crossing[y, x], leaving[y, x]) < seen[y, x] - _ENOUGH:
                     distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
                     u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
-                    tone = _march(seen, x, y, u, v, 0.0, _NICK)
+                    tone = _march(seen, x, y, u, v, 0.0, _nick(seen, x, y))
                     if tone > leaving[y, x]:
                         _paint(leaving, x, y, u, v, 0.0, tone)
 
@@ -142,14 +151,14 @@ def _trace_solid(
 
     Returns whether any path leads from the point to the rim.
     """
-    has_way_out = False
+    has_way_out, gap = False, _nick(seen, x, y)
     for k in range(len(exits)):
         distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
         u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
         bearings[k, 0], bearings[k, 1], bearings[k, 2] = u, v, distance
-        if _march(seen, x, y, u, v, 0.0, _NICK) > 0:
+        if _march(seen, x, y, u, v, 0.0, gap) > 0:
             has_way_out = True
-            if _cross(seen, x, y, u, v, 0.0, _NICK, crossing) >= wanted:
+            if _cross(seen, x, y, u, v, 0.0, gap, crossing) >= wanted:
                 return True
     stride = 1 + len(exits) // 60
     for k in range(0, len(exits), stride):
@@ -164,7 +173,7 @@ def _trace_solid(
                 sin = bend * (distance - 1) / 2
                 cos = np.sqrt(max(0.0, 1 - sin * sin))
                 along, down = u * cos + v * sin, v * cos - u * sin
-                if _cross(seen, x, y, along, down, bend, _NICK, crossing) >= wanted:
+                if _cross(seen, x, y, along, down, bend, gap, crossing) >= wanted:
                     return True
     return has_way_out
 
