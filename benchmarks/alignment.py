@@ -4,14 +4,23 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 
 import congeal
-from benchmarks.data import mnist, omniglot
-from benchmarks.measure import congeal_command, percent, seconds, show
+from benchmarks.data import DATA, mnist, omniglot
+from benchmarks.measure import (
+    congeal_command,
+    in_own_process,
+    peak_gigabytes,
+    percent,
+    seconds,
+    show,
+)
 from benchmarks.planted import copies, corner_errors, glyph, letter, photograph
 from congeal.alignment.entropy import entropy
 from congeal.arrays import Array
@@ -46,11 +55,11 @@ def ecc_loop(images: Array, n_jobs: int | None = 1) -> Affine:
     return Affine(matrices)
 
 
-def stackreg(images: Array, reference: str = "first") -> Affine:
-    """pystackreg's affine registration."""
+def stackreg(images: Array) -> Affine:
+    """pystackreg's affine registration to the mean."""
     from pystackreg import StackReg
 
-    return Affine(StackReg(StackReg.AFFINE).register_stack(images, reference=reference))
+    return Affine(StackReg(StackReg.AFFINE).register_stack(images, reference="mean"))
 
 
 def at_unit_scale(transforms: Affine, shape: tuple[int, int]) -> Affine:
@@ -66,11 +75,14 @@ def _mean_scale(transforms: Affine) -> float:
 def _scenes() -> dict[str, list[Array]]:
     digits, labels = mnist("test")
     characters = omniglot("evaluation")["images"][::1400]
-    photographs = "camera astronaut coffee chelsea coins immunohistochemistry grass page"
+    photographs = ["camera", "astronaut", "coffee", "chelsea", "coins", "grass", "page"]
+    with np.load(DATA / "faces" / "orl.npz") as arrays:
+        faces = arrays["images"][103::100] / np.float32(255)
     return {
         "digits": [glyph(digits[labels == digit][0]) for digit in range(10)],
-        "Omniglot and print": [*map(glyph, characters), *map(letter, "B&kQ")],
-        "photographs": list(map(photograph, photographs.split())),
+        "Omniglot and printed glyphs": [*map(glyph, characters), *map(letter, "B&kQ")],
+        "photographs": [*map(photograph, photographs), *faces],
+        "faint or repeating views": list(map(photograph, ["moon", "cell", "rocket", "brick"])),
     }
 
 
@@ -95,22 +107,27 @@ def accuracy() -> None:
 
 
 def digits() -> None:
-    """The first 1,000 training images of each digit: bits a pixel, and the mean scale."""
+    """The first 1,000 training images of each digit: bits a pixel, at a mean scale of 1.
+
+    In brackets are the entropy and the mean scale as each method left them.
+    """
     images, labels = mnist("train")
     methods: dict[str, Callable[[Array], Affine]] = {
-        "as given": lambda stack: Affine.identity(len(stack)),
         "congeal": lambda stack: congeal.Congealer().fit(stack).transforms_,
         "ECC loop": ecc_loop,
-        "pystackreg": lambda stack: stackreg(stack, "mean"),
+        "pystackreg": stackreg,
     }
-    show("entropy (scale)", *methods)
+    show("", "as given", *methods)
     for digit in range(10):
         stack = images[labels == digit][:1000] / np.float32(255)
-        cells = []
+        cells = [f"{entropy(stack.mean(axis=0)):.4f}"]
         for method in methods.values():
             found = method(stack)
-            scale = np.exp(np.log(found.scale).mean())
-            cells.append(f"{entropy(warped(stack, found).mean(axis=0)):.4f} ({scale:.3f})")
+            fair, raw = (
+                entropy(warped(stack, transforms).mean(axis=0))
+                for transforms in (at_unit_scale(found, (28, 28)), found)
+            )
+            cells.append(f"{fair:.4f} ({raw:.4f}, {_mean_scale(found):.3f})")
         show(str(digit), *cells)
 
 
@@ -146,18 +163,29 @@ def large() -> None:
 
 
 def growth() -> None:
-    """Time an image as the set grows, through Python and through the command."""
-    import tifffile
-
+    """Time an image as the set grows."""
     images, _ = copies(photograph("camera"), 1, 0, 10_000)
-    show("", "Python", "command, in all")
     for count in (100, 1000, 10_000):
-        time = seconds(lambda count=count: congeal.Congealer().fit(images[:count]), 2)
+        time = seconds(partial(congeal.Congealer().fit, images[:count]), 2)
+        show(f"{count:,} x 64 x 64", f"{1e3 * time / count:.3f} ms")
+
+
+def command() -> None:
+    """The whole command on a 16-bit TIFF stack: its time and its peak memory."""
+    for count, size in [(100, 64), (1000, 64), (10_000, 64), (20, 1024), (200, 1024)]:
+        images, _ = copies(photograph("camera", size), 1, 0, 20, size)
+        pages = (images * 30_000 + 10_000).astype(np.uint16)
         with tempfile.TemporaryDirectory() as folder:
             stack = Path(folder, "stack.tif")
-            tifffile.imwrite(stack, images[:count])
-            command = seconds(lambda s=stack: congeal_command("align", s, "-o", s.parent), 1, False)
-        show(f"{count:,} x 64 x 64", f"{1e3 * time / count:.3f} ms", f"{command:.2f} s")
+            tifffile.imwrite(
+                stack, islice(cycle(pages), count), shape=(count, size, size), dtype="u2"
+            )
+            in_own_process(_time_command, f"{count:,} x {size} x {size}", stack)
 
 
-CASES = {case.__name__: case for case in (accuracy, digits, speed, large, growth)}
+def _time_command(name: str, stack: Path) -> None:
+    time = seconds(partial(congeal_command, "align", stack, "-o", stack.parent), 1, warm_up=False)
+    show(name, f"{time:.1f} s", f"{peak_gigabytes():.2f} GB")
+
+
+CASES = {case.__name__: case for case in (accuracy, digits, speed, large, growth, command)}

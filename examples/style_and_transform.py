@@ -46,6 +46,4 @@ folder.mkdir(parents=True, exist_ok=True)
 figure.savefig(folder / "style_and_transform.png", dpi=80)
 congeal.plot.mean_images(aligner).savefig(folder / "congealed_means.png", dpi=60)
 before, after = aligner.history_[[0, -1]]
-print(
-    f"Congealing {len(twos)} 2s took their entropy from {before:.3f} to {after:.3f} bits a pixel."
-)
+print(f"Congealing {len(twos)} 2s took the entropy from {before:.3f} to {after:.3f} bits a pixel.")

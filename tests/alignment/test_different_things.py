@@ -64,4 +64,6 @@ def test_faces_arrive_at_the_same_place_from_another_pose(shared_data, name):
     assert np.quantile(np.linalg.norm(gaps, axis=2), 0.9) < 1.5
     assert aligner.objective_ == "least_squares"
     assert aligner.history_[-1] < 0.75 * aligner.history_[0]
+    others = [cv2.resize(photograph(n), (width, height)) for n in ("camera", "coins", "rocket")]
+    assert not aligner.align(others).converged.any()
     assert aligner.converged_.mean() > 0.95

@@ -10,6 +10,7 @@ from congeal.alignment.frame import Frame
 from congeal.alignment.pyramids import Pyramids, halved
 from congeal.alignment.search import PoseSearch
 from congeal.alignment.templates import FIT, Template, new_fits
+from congeal.alignment.thumbnails import Thumbnails
 from congeal.alignment.trust import difference, turn_and_shift
 from congeal.arrays import Array
 from congeal.geometry.motions import GENERATOR_COUNTS, turn_angles
@@ -79,6 +80,8 @@ class Funnel:
             margin = _TIE if is_last else (0.5 if wide else 0.3) if level == levels[0] else 0.15
             fits, is_best = self._contenders(fits, margin, level)
         best = _with_rivals(fits, is_best)
+        if (differs := best["quality"] < 0.99).any():  # The rest are copies, with all the detail.
+            best["detail"][differs] = self._shared_detail(pyramids, best[differs])
         if self.motion == "elastic":
             for level in levels[1:] or levels:
                 self._template(level).refine(pyramids.levels, best, *self._effort(level, wide))
@@ -114,6 +117,15 @@ class Funnel:
             shift, _ = cv2.phaseCorrelate(mean, pixels)
             matrix[:2, 2] = np.multiply(shift, 2**level / self.frame.side)
         return starts
+
+    def _shared_detail(self, pyramids: Pyramids, fits: Array) -> Array:
+        """Any bright blob matches the broad shape of a face, but not its eyes and mouth."""
+        levels = range(min(self.means), max(self.means) + 1)
+        grid = Thumbnails(self.frame, levels, min(self.frame.side, 24), breadth=0.055)
+        ours = grid.of(pyramids.levels[grid.level], fits).reshape(len(fits), -1)
+        mean = grid.of(self.means[grid.level][None], new_fits(np.arange(1), 1)).ravel()
+        energies = np.vecdot(ours, ours) * np.vecdot(ours != 0, mean**2)
+        return np.vecdot(ours, mean) / np.sqrt(energies + 1e-20)
 
     def _effort(self, level: int, wide: bool) -> tuple[int, float]:
         """The most steps to take at a level, and the step, in its pixels, that ends them."""

@@ -3,7 +3,8 @@
 import numpy as np
 
 from congeal.alignment.frame import Frame
-from congeal.alignment.templates import Probe, new_fits
+from congeal.alignment.templates import new_fits
+from congeal.alignment.thumbnails import Thumbnails
 from congeal.arrays import Array
 from congeal.geometry.logarithms import exponential
 from congeal.geometry.motions import turns
@@ -25,15 +26,10 @@ class PoseSearch:
         cells: float = 32 if frame.side >= 256 else 24 if wide else 16
         cells *= 1 if generators > 2 else 1.5
         cells = min(cells, max(frame.side / 2, min(frame.side, 14)))
-        detailed = [level for level in means if frame.side / 2**level >= 0.85 * cells]
-        self.level, self.spacing = max(detailed, default=min(means)), 1 / cells
-        extents = np.array([frame.height, frame.width]) / frame.side
-        self.shape = np.maximum(np.round(extents * cells), 2).astype(int)
+        levels = range(min(means), max(means) + 1)
+        self.thumbnails, self.spacing = Thumbnails(frame, levels, cells, _LIGHTING_WIDTH), 1 / cells
+        self.level, self.shape = self.thumbnails.level, self.thumbnails.shape
         self.reach = np.round(self.shape * (0.5 if wide else 0.375)).astype(int)
-        self.blurs = [_blur_matrix(size, _LIGHTING_WIDTH * cells) for size in self.shape]
-        rows, columns = np.indices(self.shape) - (self.shape[:, None, None] - 1) / 2
-        points = np.stack([columns.ravel(), rows.ravel()]) * self.spacing
-        self.probe = Probe.at(frame, self.level, points, False, -0.5)
 
         count = 1 if generators < 3 else 8 * round(cells / 5.5 + 0.1)
         angles = 2 * np.pi * np.arange(count) / count
@@ -44,10 +40,10 @@ class PoseSearch:
         self.remoteness = np.add.outer(2 * np.vecdot(shifts, shifts), 0.25 * turning).astype("f4")
         posed = new_fits(np.zeros(len(self.linear) * count), frame.channels)
         posed["matrix"][:, :2, :2] = np.linalg.inv(self.linear).reshape(-1, 2, 2)
-        patterns = self._thumbnails(means[self.level][None], posed)
+        patterns = self.thumbnails.of(means[self.level][None], posed)
 
         # The edges count less: there a wrong shape shows most, and a turned mean has no corners.
-        radius = np.hypot(2 * rows / self.shape[0], 2 * columns / self.shape[1])
+        radius = np.hypot(*(2 * self.thumbnails.offsets / self.shape[:, None, None]))
         window = np.clip((1.2 - radius) / 0.5, 0, 1).astype(np.float32)
         self.patterns = (patterns * window).reshape(len(posed), -1).T.copy()
         energy = (patterns**2 * window).sum(axis=1).reshape(len(posed), -1)
@@ -61,7 +57,7 @@ class PoseSearch:
 
         The later half favour small moves: a repeating pattern has more good poses than are tried.
         """
-        thumbnails = self._thumbnails(levels[self.level], new_fits(images, 1))
+        thumbnails = self.thumbnails.of(levels[self.level], new_fits(images, 1))
         energies = (thumbnails**2).sum(axis=1).reshape(len(images), -1, 1)
         energies = (self.windows @ energies)[..., 0]
         norms = 1 / np.sqrt(energies + 0.1 * energies.max(axis=1, keepdims=True) + 1e-9)
@@ -73,23 +69,10 @@ class PoseSearch:
         poses[..., :2, 2] = (places[..., :2] - self.reach)[..., ::-1] * self.spacing
         return poses, heights
 
-    def _thumbnails(self, images: Array, fits: Array) -> Array:
-        """(n, channels, h, w), less their lighting, and zero where unknown."""
-        values = self.probe.sample(images, fits).reshape(len(fits), -1, *self.shape)
-        is_known = np.isfinite(values)
-        values, known = np.where(is_known, values, 0), is_known.astype(np.float32)
-        down, across = self.blurs
-        return (values - down @ values @ across / (down @ known @ across + 1e-9)) * known
-
     def _shifted(self, thumbnail: Array) -> Array:
         out = np.zeros((np.prod(2 * self.reach + 1), thumbnail.size), np.float32)
         _shift(thumbnail, *self.reach, out)
         return out
-
-
-def _blur_matrix(size: int, deviation: float) -> Array:
-    gaps = np.subtract.outer(np.arange(size), np.arange(size))
-    return np.exp(-0.5 * np.minimum(np.abs(gaps) / deviation, 6) ** 2).astype(np.float32)
 
 
 def _strains(generators: int) -> Array:

@@ -131,7 +131,8 @@ def _frame_for(stack: Stack, order: Array, motion: str) -> Frame:
                 problem = problem or image
                 continue
             shapes.append(image.shape[:2])
-            is_colour = image.ndim == 3 and (image[..., 1:] != image[..., :1]).any()
+            first, *others = np.moveaxis(np.atleast_3d(image), 2, 0)
+            is_colour = any((plane != first).any() for plane in others)
             channels.append(image.shape[2] if is_colour and image.shape[2] <= MAX_CHANNELS else 1)
         if shapes:
             break

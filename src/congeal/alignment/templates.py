@@ -24,6 +24,7 @@ FIT = np.dtype(
         ("scatter", "f4"),  # The typical squared residual on edges, outliers aside.
         ("misfit", "f4"),  # The mean absolute residual, as a share of the image's own spread.
         ("quality", "f4"),  # The correlation with the template, outliers aside.
+        ("detail", "f4"),  # The correlation of their finer features alone.
         ("overlap", "f4"),  # The share of the template's edges that is in view.
         ("last_step", "f4"),  # In the level's pixels.
         ("uncertainty", "f4"),  # In the level's pixels, if the residuals were independent.
@@ -47,7 +48,7 @@ def new_fits(images: Array, channels: int) -> Array:
     """Records that leave the given images of a batch where they are."""
     fits = np.zeros(len(images), FIT)
     fits["image"], fits["matrix"], fits["rival_turn"] = images, np.eye(3), np.nan
-    fits["light"][:, :channels] = fits["gain"] = fits["scatter"] = 1
+    fits["light"][:, :channels] = fits["gain"] = fits["scatter"] = fits["detail"] = 1
     return fits
 
 
@@ -134,16 +135,17 @@ def summed(
 ) -> Array:
     """(2, channels, h, w): the fitted images less their offsets, and their gains where in view."""
     shape, channels = frame.shape(level), images.shape[1]
+    sums = np.empty((2, channels, math.prod(shape)), np.float32)
 
-    def block_sums(block: slice) -> Array:
+    def sum_block(block: slice) -> None:
         points = frame.points(level, np.arange(block.start, block.stop))
         probe = Probe.at(frame, level, points, elastic, -0.5)
-        sums = np.zeros((2, channels, points.shape[1]), np.float32)
-        gauss_newton.accumulate(images, fits, probe.points, probe.bends, probe.view, sums)
-        return sums
+        part = np.zeros((2, channels, points.shape[1]), np.float32)
+        gauss_newton.accumulate(images, fits, probe.points, probe.bends, probe.view, part)
+        sums[..., block] = part
 
-    blocks = map_chunks(block_sums, math.prod(shape), _MAX_FINEST_POINTS, n_jobs)
-    return np.concatenate(blocks, axis=2).reshape(2, channels, *shape)
+    map_chunks(sum_block, math.prod(shape), _MAX_FINEST_POINTS, n_jobs)
+    return sums.reshape(2, channels, *shape)
 
 
 def mean_image(

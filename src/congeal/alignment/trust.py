@@ -13,6 +13,7 @@ ALIGNED, AMBIGUOUS, UNCERTAIN, MISMATCH, BLANK, UNREADABLE = range(len(STATUSES)
 
 _LEAST_QUALITY = 0.35
 _STYLE_QUALITY = 0.75  # Above this, an outlier among different things is still one of them.
+_LEAST_DETAIL, _USUAL_DETAIL = 0.3, 0.66  # As shares of what is typical.
 _LEAST_OVERLAP = 0.3
 _MOST_STRETCH = 2.5
 _COPIES_SCATTER = 0.012  # Copies differ by less than this share of their variance, noise aside.
@@ -34,6 +35,7 @@ class Standard:
     ----------
     holds_copies : whether the images show one thing, rather than different things of a kind.
     noise : the grain of a typical image.
+    detail : how well its finer features match the mean's.
     residual, spread : the typical logarithm of residual over signal, and its deviation.
     most_misfit : above this, a wider search is worth its time.
     most_turn, most_shift : the limits of the poses that the set makes plausible.
@@ -42,6 +44,7 @@ class Standard:
 
     holds_copies: bool
     noise: float
+    detail: float
     residual: float
     spread: float
     most_misfit: float
@@ -62,13 +65,16 @@ class Standard:
         most_misfit = float(np.exp(misfit + 3 * misfit_spread) - 0.02)
         turn, shift = (_median(np.abs(amount)) for amount in turn_and_shift(fits["matrix"]))
         limits = 5 * turn + 0.05, 3 * shift + 0.05
-        standard = cls(holds_copies, noise, residual, spread, most_misfit, *limits)
+        standard = cls(
+            holds_copies, noise, _median(fits["detail"]), residual, spread, most_misfit, *limits
+        )
         ties = standard._has_rival(fits) & fits["repeats"]
         return replace(standard, tied=float(ties.mean()))
 
     def deserves_another_search(self, fits: Array, frame: Frame) -> Array:
         """(n,) bool: whether a better pose may have been missed."""
         is_poor = (fits["misfit"] > self.most_misfit) | (self.judge(fits, frame) == MISMATCH)
+        is_poor |= ~self._has_detail(fits, _USUAL_DETAIL)
         is_remote = ~self._is_plausible(*turn_and_shift(fits["matrix"]))
         return is_poor | (self.holds_copies & is_remote)
 
@@ -87,9 +93,10 @@ class Standard:
             # Something unrelated can match a blurred mean tolerably, but seldom in a usual pose.
             most_surprise = np.where(is_plausible, 3.3, 1.5)
             tolerance = max(1.0, frame.side / 2 ** frame.levels[0] / 10)
-        is_usual = surprise <= most_surprise
+        is_usual = (surprise <= most_surprise) & self._has_detail(fits, _USUAL_DETAIL)
         is_odd_style = (quality > _STYLE_QUALITY) & (not self.holds_copies)
         is_match = (quality >= _LEAST_QUALITY) & (is_usual | is_odd_style)
+        is_match &= self._has_detail(fits, _LEAST_DETAIL)
         is_match &= (fits["overlap"] >= _LEAST_OVERLAP) & is_sane(fits["matrix"])
         error = np.maximum(_NOISE_CORRELATION * fits["uncertainty"], 2 * fits["last_step"])
         # Ties show that the pattern repeats, so other rivals were missed: perhaps any, if many tie.
@@ -97,6 +104,9 @@ class Standard:
         has_rival = self._has_rival(fits) | is_suspect | (self.tied > _MANY_TIES)
         doubts = [~is_match, has_rival, ~(is_usual & (error < tolerance))]
         return np.select(doubts, [MISMATCH, AMBIGUOUS, UNCERTAIN], ALIGNED)
+
+    def _has_detail(self, fits: Array, share: float) -> Array:
+        return (fits["detail"] >= share * self.detail) | self.holds_copies
 
     def _has_rival(self, fits: Array) -> Array:
         return self.holds_copies & self._is_plausible(fits["rival_turn"], fits["rival_shift"])
