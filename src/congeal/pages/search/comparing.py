@@ -53,7 +53,7 @@ class Comparer:
         """Judge one fitted pose. None if its mismatch is over `limit`."""
         _, paper, sign, bolder = fit
         raw = (self._patch(grey, pose) - np.float32(paper)) * np.float32(sign)
-        play = max(0.6, self.symbol.radius / 32)
+        play = max(0.6, self.symbol.radius / 50)
         peaks = _grown(raw, play)[self.crest]
         if (depth := np.median(peaks)) <= 0:
             return None

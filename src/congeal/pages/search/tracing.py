@@ -116,24 +116,36 @@ def trace_lines(
 def _trace_leaving(
     seen: Array, extra: Array, exits: Array, crossing: Array, leaving: Array
 ) -> None:
-    """Draw straight lines to the exits that no crossing line accounts for."""
+    """Draw straight lines from the ink that is left over to the rim.
+
+    Ink close beside a crossing line may not leave by that line's exit: it is a detail under it.
+    """
     half = len(seen) // 2
+    is_taken = np.empty(len(exits), np.bool_)
     for k in range(len(exits)):
-        taken = 0.0
         column, row = int(exits[k, 0] * 0.95 + 0.05 * half), int(exits[k, 1] * 0.95 + 0.05 * half)
-        for y in range(row - 1, row + 3):
-            for x in range(column - 1, column + 3):
-                taken += crossing[y, x]
-        if taken > 0:
-            continue
-        for y in range(len(seen)):
-            for x in range(len(seen)):
-                if extra[y, x] > 0 and max(crossing[y, x], leaving[y, x]) < seen[y, x] - _ENOUGH:
+        is_taken[k] = _is_any_within(crossing, column, row, 2)
+    for y in range(len(seen)):
+        for x in range(len(seen)):
+            if extra[y, x] == 0 or max(crossing[y, x], leaving[y, x]) >= seen[y, x] - _ENOUGH:
+                continue
+            is_beside_line, gap = _is_any_within(crossing, x, y, 4), _nick(seen, x, y)
+            for k in range(len(exits)):
+                if not (is_taken[k] and is_beside_line):
                     distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
                     u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
-                    tone = _march(seen, x, y, u, v, 0.0, _nick(seen, x, y))
+                    tone = _march(seen, x, y, u, v, 0.0, gap)
                     if tone > leaving[y, x]:
                         _paint(leaving, x, y, u, v, 0.0, tone)
+
+
+@kernel
+def _is_any_within(lines: Array, x: int, y: int, reach: int) -> bool:
+    for row in range(max(0, y - reach), min(len(lines), y + reach + 1)):
+        for column in range(max(0, x - reach), min(len(lines), x + reach + 1)):
+            if lines[row, column] > 0:
+                return True
+    return False
 
 
 @kernel
