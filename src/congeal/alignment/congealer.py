@@ -156,7 +156,7 @@ class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         return {name: value for name, value in vars(self).items() if name != "alignment_"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_congealing" in state:
             self.alignment_ = self._congealing.describe(self._congealing.outcomes)
 

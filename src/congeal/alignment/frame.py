@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from congeal.arrays import Array
 from congeal.errors import InputError
@@ -97,7 +98,7 @@ class Frame:
         result[..., :2, :] += self.centre[:, None] * result[..., 2:, :]
         return result
 
-    def placement(self, shapes: Array) -> Array:
+    def placement(self, shapes: ArrayLike) -> Array:
         """From the frame's pixels to those of images of (..., 2) heights and widths, unmoved."""
         sizes = np.asarray(shapes)[..., ::-1]
         scale = np.sqrt(sizes.prod(axis=-1, keepdims=True)) / self.side if self.resizes else 1

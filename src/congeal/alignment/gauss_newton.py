@@ -182,7 +182,7 @@ def _weigh(residuals: Array, seen: Array, edges: Array, scatter: float, weights:
         weights[i] = root * root
         total += root * root * edges[i] * squared
         mass += root * root * edges[i]
-    return max(total / mass, _SMALLEST_SCATTER)
+    return max(float(total / mass), _SMALLEST_SCATTER)
 
 
 @kernel
@@ -248,10 +248,10 @@ def _describe(
     for i in range(values.size):
         spread += seen[i] * abs(values[i] - mean)
     # Else a small mark on noisy paper would fit best with most of the paper out of view.
-    lost_paper = max(detail_seen / detail * values.size - count, 0)
+    lost_paper = max(float(detail_seen / detail * values.size - count), 0.0)
     lost_noise = lost_paper * min(missed / count, 0.6 * np.sqrt(fit["noise"]))
     fit["misfit"] = (missed + lost_noise) / (spread + lost_noise)
-    return squares / mass
+    return float(squares / mass)
 
 
 @kernel
@@ -285,7 +285,7 @@ def refine(
         total += shares[k]
     for index in range(len(fits)):
         fit = fits[index]
-        light, gain, scatter = fit["light"], np.float64(fit["gain"]), np.float64(fit["scatter"])
+        light, gain, scatter = fit["light"], float(fit["gain"]), float(fit["scatter"])
         for done in range(steps):
             _sample(images[fit["image"]], fit, points, bends, view, work, values)
             for i in range(values.size):

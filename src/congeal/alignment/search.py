@@ -62,7 +62,8 @@ class PoseSearch:
         energies = (self.windows @ energies)[..., 0]
         norms = 1 / np.sqrt(energies + 0.1 * energies.max(axis=1, keepdims=True) + 1e-9)
         places, heights = np.empty((len(images), count, 4), np.intp), np.empty((len(images), count))
-        terms = self.patterns, self.scale, self.bias, self.remoteness, *self.reach
+        down, across = self.reach
+        terms = self.patterns, self.scale, self.bias, self.remoteness, down, across
         _best_poses(thumbnails, norms, *terms, places, heights)
         poses = np.tile(np.eye(3), (*heights.shape, 1, 1))
         poses[..., :2, :2] = self.linear[places[..., 2], places[..., 3]]
@@ -71,7 +72,7 @@ class PoseSearch:
 
     def _shifted(self, thumbnail: Array) -> Array:
         out = np.zeros((np.prod(2 * self.reach + 1), thumbnail.size), np.float32)
-        _shift(thumbnail, *self.reach, out)
+        _shift(thumbnail, self.reach[0], self.reach[1], out)
         return out
 
 
@@ -125,7 +126,7 @@ def _best_poses(
     """The highest separate peaks of correlation, each as (down, across, strain, angle)."""
     rows, columns, angles = 2 * down + 1, 2 * across + 1, len(bias)
     shifted = np.empty((rows * columns, len(patterns)), np.float32)
-    products = np.empty(scale.shape, np.float32)
+    products = np.empty_like(scale)
     scores = np.empty((rows * columns, angles), np.float32)
     tops = np.empty(rows * columns, np.float32)
     first_near = (heights.shape[1] + 1) // 2

@@ -1,7 +1,7 @@
 """Images and their masks, visited a few at a time, whether in files, memory or a Dask array."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -60,13 +60,16 @@ class Stack:
         self, images: Any, mask: Any = None, image_shape: Sequence[int] | None = None
     ) -> None:
         self._image_shape = image_shape
-        self._images = _counted(images) if is_dask_array(images) else as_images(images, image_shape)
+        is_lazy = is_dask_array(images)
+        self._images: Any = _counted(images) if is_lazy else as_images(images, image_shape)
         if len(self) == 0:
             raise InputError("There are no images to align.")
         mask = _counted(mask) if is_dask_array(mask) else mask
-        is_common = np.iterable(mask) and len(mask) > 0 and np.ndim(mask[0]) == 1
-        self._common_mask, self._masks = (np.asarray(mask), None) if is_common else (None, mask)
-        if self._masks is not None and (not np.iterable(mask) or len(mask) != len(self)):
+        count = len(mask) if isinstance(mask, Sized) and np.iterable(mask) else 0
+        is_common = count > 0 and np.ndim(mask[0]) == 1
+        self._common_mask: Array | None = np.asarray(mask) if is_common else None
+        self._masks: Any = None if is_common else mask
+        if self._masks is not None and count != len(self):
             raise InputError(f"Give one (h, w) mask, or one for each of the {len(self)} images.")
 
     def __len__(self) -> int:
@@ -116,7 +119,7 @@ class Stack:
         """
         if is_dask_array(self._images):
             example = function(self.take(np.arange(1)))[0]
-            starts = np.cumsum((0, *self._images.chunks[0]))
+            starts = np.r_[0, np.cumsum(self._images.chunks[0])]
             each_block = self._on_blocks(function, operator.iadd, size)
             return self._images.map_blocks(
                 partial(_map_block, each_block, starts, example[None][:0]),

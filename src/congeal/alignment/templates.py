@@ -84,8 +84,10 @@ def prior_precision(generators: int, elastic: bool, upright: float) -> Array:
     """For each generator, then each bend. Turning is free in a set that has no upright."""
     precision = _DEVIATIONS**-2.0
     precision[2] *= upright
-    bends = np.diag(WarpPrior.by_hand(bend=0.04).covariance)[AFFINE_MODES:MODES] if elastic else []
-    return np.r_[precision[:generators], np.tile(np.reciprocal(bends), 2)]
+    if not elastic:
+        return precision[:generators]
+    bends = np.diag(WarpPrior.by_hand(bend=0.04).covariance)[AFFINE_MODES:MODES]
+    return np.r_[precision[:generators], 1 / bends, 1 / bends]
 
 
 def reach(generators: int, elastic: bool, side: float) -> Array:
@@ -167,7 +169,7 @@ def _slopes(mean: Array, noise: float) -> Array:
     Noise in flat areas would otherwise pass for structure, slowing each step and overstating
     how firmly an image is held.
     """
-    slopes = np.stack(np.gradient(mean, axis=(1, 2)))
+    slopes = np.array(np.gradient(mean, axis=(1, 2)))
     if noise > 0:
         detail = slopes - blurred(blurred(blurred(slopes)))
         slopes -= detail * np.minimum(2.5 * noise / ((detail**2).sum(axis=0) + 1e-20), 1)

@@ -43,7 +43,7 @@ def images_to_align(inputs: Sequence[Path], folder: Path) -> ImageSet:
     is_output = np.array([is_result(Path(source.name)) for source in images.sources])
     was_run = (folder / TABLE_FILE).exists()
     if any(map(is_result, inputs)) or is_output.all() or (is_output.any() and not was_run):
-        name = images.sources[is_output.argmax()].name
+        name = images.sources[int(is_output.argmax())].name
         raise InputError(f"A result could replace the input {name}. Choose another -o.")
     return images.select(~is_output[images.origin[:, 0]])
 

@@ -1,5 +1,6 @@
 """Resample one image under a warp, keeping its dtype and range."""
 
+from functools import partial
 from numbers import Real
 
 import cv2
@@ -42,9 +43,10 @@ def warp_image(
     if max(*shape, *image.shape[:2]) > MAX_SIDE:
         raise InputError(f"An image to be warped has at most {MAX_SIDE:,} pixels a side.")
     if image.shape[2:] > (4,):  # OpenCV's limit.
-        options = {"displacement": displacement, "interpolation": interpolation, "fill": fill}
-        planes = [warp_image(plane, matrix, shape, **options) for plane in np.moveaxis(image, 2, 0)]
-        return np.stack(planes, axis=2)
+        warp = partial(
+            warp_image, displacement=displacement, interpolation=interpolation, fill=fill
+        )
+        return np.dstack([warp(plane, matrix, shape) for plane in np.moveaxis(image, 2, 0)])
     outside = _outside(image, fill)
     source = image if image.dtype in _OPENCV_DTYPES else image.astype(np.float64)
     shrinking = abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0])

@@ -74,7 +74,8 @@ def before_and_after(aligner: Congealer, images: Any, rows: Sequence[int] | None
         if isinstance(image, InputError):
             continue
         pair = image, aligner.alignment_.warp(row, image, fill=aligner.fill)
-        upper, lower = map(figure.add_subplot, grid[place].subgridspec(2, 1, hspace=0.04))
+        halves = grid[place].subgridspec(2, 1, hspace=0.04)
+        upper, lower = figure.add_subplot(halves[0]), figure.add_subplot(halves[1])
         upper.set_title(f"{row}: {aligner.status_[row]}", fontsize=8, pad=3)
         for axes, pixels in zip((upper, lower), pair, strict=True):
             _draw(axes, _shown(pixels, image.min(), image.max()))
