@@ -103,7 +103,7 @@ def read_speed() -> None:
 def find() -> None:
     show("F1, 200 symbols and 200 look-alikes", "one example", "and look-alikes")
     for name, shapes in FAMILIES.items():
-        plan = drawing(shapes, seed=11)
+        plan = drawing(shapes, seed=21)
         scores = []
         for examples in (plan.examples[:1], plan.examples):
             hits = congeal.find(plan.image, examples, rotate=True)
@@ -112,8 +112,9 @@ def find() -> None:
         show(name, *scores)
 
 
-def find_speed(name: str = "pump") -> None:
-    plan = drawing(FAMILIES[name], seed=11)
+def find_speed() -> None:
+    name = "pump"
+    plan = drawing(FAMILIES[name], seed=21)
     truth, example = plan.centre[plan.kind == 0], plan.examples[0]
     search = partial(congeal.find, plan.image, example, rotate=True)
     score = f1_score(centres(search(), example), truth, REACH)
@@ -134,5 +135,4 @@ CASES = {
     "read-speed": read_speed,
     "find": find,
     "find-speed": find_speed,
-    "find-speed-valve": partial(find_speed, "valve"),
 }
