@@ -33,8 +33,9 @@ def modes_at(points: Array) -> Array:
 def _raw_modes(points: Array) -> Array:
     """1, x, y, then the lowest sine waves, on a period long enough to leave the edges free."""
     orders = sorted(np.ndindex(6, 6), key=lambda order: (order[0] ** 2 + order[1] ** 2, order))
-    waves = np.sin(np.pi * (np.array(orders[3:MODES]) + 1) * (points[:, None] / 1.4 + 0.5))
-    return np.column_stack([np.ones(len(points)), points, waves.prod(axis=2)])
+    waves = np.sin(np.pi * np.arange(1, 7) * (points[..., None] / 1.4 + 0.5))
+    across, down = np.transpose(orders[3:MODES])
+    return np.column_stack([np.ones(len(points)), points, waves[:, 0, across] * waves[:, 1, down]])
 
 
 @cache
