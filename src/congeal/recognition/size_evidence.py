@@ -69,7 +69,7 @@ def size_costs(
     """
     queries = scores.sizes
     alike = twins[scores.classes[:, :1], scores.classes]
-    on_page = np.isfinite(queries.placement).all(axis=1, keepdims=True)
+    on_page = np.isfinite(queries.placement.sum(axis=1, keepdims=True))
     found = np.where(on_page, queries.placement, queries.extent)
     is_sure = scores.has_ink & (alike.sum(axis=1) == 1) & (scores.margin > _SURE_MARGIN)
     expected = _expected(queries, examples, alike, on_page, is_sure & as_collection)

@@ -37,6 +37,7 @@ class Comparer:
         distance = cv2.distanceTransform(outside, cv2.DIST_L2, 5)
         self.inside = distance <= 1
         self.margin = ~self.inside & (distance <= 0.35 * symbol.radius + 2)
+        self.region = self.inside | self.margin
         y, x = np.nonzero(self.margin)
         self.sector = ((np.arctan2(y - half, x - half) / np.pi + 1) * 12).astype(int) % 24
         # A hole in a filled shape matters as much as a stroke of that outline would.
@@ -55,25 +56,24 @@ class Comparer:
         raw = (self._patch(grey, pose) - np.float32(paper)) * np.float32(sign)
         play = max(0.6, self.symbol.radius / 50)
         peaks = _grown(raw, play)[self.crest]
-        if (depth := np.median(peaks)) <= 0:
+        if (depth := _middle(peaks)) <= 0:
             return None
         # Absolute differences, so that a blot or a crossing line does not pass for blur.
         gaps = np.abs(self.profiles - _evened(raw / depth)[self.near]).sum(axis=1)
         ink, evened = self.variants[gaps.argmin()]
-        seen = _evened(raw / np.median(peaks / ink[self.crest]))
+        seen = _evened(raw / _middle(peaks / ink[self.crest]))
         missing = _excess(evened, _grown(seen, play + max(0, -bolder))).sum() / self.amount
         if missing > limit:
             return None
 
-        extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder)))
-        extra[~(self.inside | self.margin)] = 0
+        extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder))) * self.region
         unexplained, lines = self._explain_by_lines(extra, seen, limit)
         is_hidden = (lines > seen - _SLACK)[self.crest]
         mismatch = missing + unexplained / self.amount + self._share_unseen(is_hidden)
         # Within the slack, plain correlation still ranks look-alikes that compete.
         clear = self.near & (lines == 0)
-        if mismatch <= limit and clear.sum() > 2 and np.ptp(raw[clear]) * np.ptp(ink[clear]) > 0:
-            mismatch += 0.02 * (1 - np.corrcoef(raw[clear], ink[clear])[0, 1])
+        if mismatch <= limit and clear.any():
+            mismatch += 0.02 * (1 - _correlation(raw[clear], ink[clear]))
         if mismatch > limit or share_on_lines(seen, self.symbol.edges) > _MOST_ON_LINES:
             return None
         return Verdict(float(mismatch), float(is_hidden.mean()))
@@ -137,6 +137,18 @@ def _evened(ink: Array) -> Array:
 
 def _excess(more: Array, less: Array) -> Array:
     """Where one image has clearly more ink than another, over more than a lone pixel."""
-    excess = np.clip((more - less - _SLACK) / (1 - 2 * _SLACK), 0, 1)
-    excess[(excess < 0.2) | (cv2.blur(excess, (3, 3)) < 0.2)] = 0
-    return excess
+    excess = cv2.threshold((more - less - _SLACK) / (1 - 2 * _SLACK), 1, 1, cv2.THRESH_TRUNC)[1]
+    excess = cv2.threshold(excess, 0, 0, cv2.THRESH_TOZERO)[1]
+    return excess * (cv2.min(excess, cv2.blur(excess, (3, 3))) >= 0.2)
+
+
+def _middle(values: Array) -> np.float32:
+    """The median. On so few values, `np.median` costs a tenth of a whole search."""
+    return np.sort(values)[len(values) // 2]
+
+
+def _correlation(first: Array, second: Array) -> float:
+    """Pearson's, or 1 if either is constant."""
+    first, second = first - first.mean(), second - second.mean()
+    lengths = np.sqrt((first @ first) * (second @ second))
+    return float(first @ second / lengths) if lengths > 0 else 1.0

@@ -15,6 +15,12 @@ _MOST_BEND = 0.4  # Radians over one radius of the symbol.
 
 
 @inlined
+def _length(x: float, y: float) -> float:
+    """Never 0, and several times faster than `hypot`."""
+    return np.sqrt(x * x + y * y + 1e-18)
+
+
+@inlined
 def _march(seen: Array, x: float, y: float, u: float, v: float, bend: float, gap: int) -> float:
     """The mean ink on the outer part of a path to the rim; 0 if it has a gap longer than `gap`."""
     half = len(seen) // 2
@@ -132,7 +138,7 @@ def _trace_leaving(
             is_beside_line, gap = _is_any_within(crossing, x, y, 4), _nick(seen, x, y)
             for k in range(len(exits)):
                 if not (is_taken[k] and is_beside_line):
-                    distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
+                    distance = _length(exits[k, 0] - x, exits[k, 1] - y)
                     u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
                     tone = _march(seen, x, y, u, v, 0.0, gap)
                     if tone > leaving[y, x]:
@@ -165,7 +171,7 @@ def _trace_solid(
     """
     has_way_out, gap = False, _nick(seen, x, y)
     for k in range(len(exits)):
-        distance = np.hypot(exits[k, 0] - x, exits[k, 1] - y) + 1e-9
+        distance = _length(exits[k, 0] - x, exits[k, 1] - y)
         u, v = (exits[k, 0] - x) / distance, (exits[k, 1] - y) / distance
         bearings[k, 0], bearings[k, 1], bearings[k, 2] = u, v, distance
         if _march(seen, x, y, u, v, 0.0, gap) > 0:
@@ -179,7 +185,7 @@ def _trace_solid(
             if u * bearings[j, 0] + v * bearings[j, 1] > -0.6:
                 continue
             # The circle through the point and two exits.
-            chord = np.hypot(exits[k, 0] - exits[j, 0], exits[k, 1] - exits[j, 1])
+            chord = _length(exits[k, 0] - exits[j, 0], exits[k, 1] - exits[j, 1])
             bend = 2 * (u * bearings[j, 1] - v * bearings[j, 0]) / chord
             if 0.02 < abs(bend) * radius < _MOST_BEND:
                 sin = bend * (distance - 1) / 2
@@ -241,7 +247,7 @@ def share_on_lines(seen: Array, edges: Array) -> float:
     for k in range(count):
         x, y = half + edges[k, 0] + edges[k, 2], half + edges[k, 1] + edges[k, 3]
         for j in range(len(exits)):
-            distance = np.hypot(exits[j, 0] - x, exits[j, 1] - y)
+            distance = _length(exits[j, 0] - x, exits[j, 1] - y)
             u, v = (exits[j, 0] - x) / distance, (exits[j, 1] - y) / distance
             is_along = abs(u * edges[k, 2] + v * edges[k, 3]) < 0.25
             if is_along and _march(seen, x, y, u, v, 0.0, 0) > 0:
