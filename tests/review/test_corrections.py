@@ -79,6 +79,7 @@ def test_a_correction_is_an_example_for_other_images(cli, digits):
 def test_a_crash_between_saving_and_writing_loses_nothing(digits, monkeypatch):
     with reviewing(*LABEL) as session:
         monkeypatch.setattr(session.results, "write", lambda *_: 1 / 0)
+        monkeypatch.setattr(session, "close", lambda: None)
         with pytest.raises(ZeroDivisionError):
             session.answer([5], ["x"])
     assert saved_labels()[5] != "x"
@@ -86,6 +87,18 @@ def test_a_crash_between_saving_and_writing_loses_nothing(digits, monkeypatch):
         assert saved_labels()[5] == "x"
         session.forget([5])
         assert saved_labels()[5] != "x"
+
+
+def test_a_table_that_could_not_be_written_is_written_on_closing(digits):
+    with reviewing(*LABEL) as session:
+        table = Path("label/labels.csv")
+        table.unlink()
+        table.mkdir()
+        with pytest.raises(OSError, match=r"labels\.csv"):
+            session.answer([5], ["x"])
+        assert session.can_undo
+        table.rmdir()
+    assert saved_labels()[5] == "x"
 
 
 def test_a_second_review_cannot_write_over_the_first(digits):

@@ -34,7 +34,7 @@ class Session:
         self._use(Corrections.load(results.folder))
         self._undrawn = results.folder / WORKING_FILES / "undrawn"  # A mark that outlasts a crash.
         if self._undrawn.exists():  # The last sitting may have ended between saving and writing.
-            results.write(self.result, self.corrections)
+            self._write()
 
     @property
     def can_undo(self) -> bool:
@@ -83,10 +83,12 @@ class Session:
         if self._history:
             self._save(self._history[-1])
             self._history.pop()
+            self._write()
 
     def close(self) -> None:
         """Bring the report or the overlays up to date."""
         if self._undrawn.exists() and self._is_current():
+            self._write()  # The last try may have failed, as when a spreadsheet holds the table.
             self.results.draw(self.result, self.corrections)
             self._undrawn.unlink()
 
@@ -146,7 +148,8 @@ class Session:
     def _change(self, corrections: Corrections) -> None:
         if corrections != (before := self.corrections):
             self._save(corrections)
-            self._history = [*self._history[-_MOST_UNDONE:], before]
+            self._history = [*self._history[1 - _MOST_UNDONE :], before]
+            self._write()
 
     def _save(self, corrections: Corrections) -> None:
         if not self._is_current():
@@ -156,7 +159,9 @@ class Session:
         self._undrawn.touch()
         corrections.save(self.results.folder)
         self._use(corrections)
-        self.results.write(self.result, corrections)
+
+    def _write(self) -> None:
+        self.results.write(self.result, self.corrections)
 
     def _is_current(self) -> bool:
         folder = self.results.folder
