@@ -17,7 +17,8 @@ from congeal.sample import load_digits
 
 SCENE = photograph("camera")
 IMAGES, TRUTH = copies(SCENE, 1, seed=0, count=12)
-DIGITS = load_digits()[0][load_digits()[1] == 3]
+ALL_DIGITS, LABELS = load_digits()
+DIGITS = ALL_DIGITS[LABELS == 3]
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +84,9 @@ def test_the_means_are_those_of_the_images_in_view(aligner):
     assert np.median(np.abs(aligner.mean_[12:-12, 12:-12] - in_view)) < 1e-3
 
 
-@pytest.mark.parametrize("images", [copies(SCENE, 2, 1, 80)[0], DIGITS], ids=["copies", "digits"])
+@pytest.mark.parametrize(
+    "images", [copies(SCENE, 2, 1, 140)[0], ALL_DIGITS[:700]], ids=["copies", "digits"]
+)
 def test_the_number_of_threads_changes_nothing(images):
     one, three = (Congealer(n_jobs=n_jobs).fit(images) for n_jobs in (1, 3))
     assert_array_equal(one.transforms_.matrix, three.transforms_.matrix)

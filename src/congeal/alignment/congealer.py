@@ -15,6 +15,7 @@ from congeal.arrays import Array
 from congeal.errors import check_choice
 from congeal.geometry.transforms import Projective
 from congeal.geometry.warping import INTERPOLATIONS
+from congeal.parallel import single_threaded_blas
 
 
 class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -89,7 +90,8 @@ class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         """
         check_choice("interpolation", self.interpolation, INTERPOLATIONS)
         stack = Stack(images, mask, self.image_shape)
-        congealing = congeal_stack(stack, self.motion, self.objective, self.n_jobs)
+        with single_threaded_blas():  # Its threads would spin on the cores that ours need next.
+            congealing = congeal_stack(stack, self.motion, self.objective, self.n_jobs)
         alignment = congealing.describe(congealing.outcomes)
         self.mean_before_, self.mean_ = means_of(stack, congealing, self.n_jobs)
         self._congealing, self.alignment_ = congealing, alignment

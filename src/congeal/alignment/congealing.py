@@ -22,6 +22,7 @@ _FOUNDERS = 24  # How many images make the first mean.
 _PIONEERS = 128  # How many improve it, before all follow.
 _ROUNDS = 4
 _SWEEPS = 3
+_FIRM = 0.035  # Pixels of uncertainty.
 _ENTROPY_SWEEPS = 25
 
 
@@ -49,9 +50,10 @@ def congeal_batch(
         residual, upright = run.standard.residual, run.upright
         run.search(pioneers)
         is_done = run.standard.holds_copies and (run.status < MISMATCH).mean() > 0.6
-        # One sweep settles copies, unless so little holds them that they feel the mean's noise.
-        is_firm = is_done and np.median(run.fits["uncertainty"]) < 0.08 and motion != "elastic"
-        for _ in range(1 if is_firm else _SWEEPS):
+        # Copies need no sweep, unless so little holds them that they feel the mean's errors.
+        looseness = np.median(run.fits["uncertainty"]) / _FIRM
+        is_firm = is_done and motion != "elastic" and looseness < _SWEEPS
+        for _ in range(int(looseness) if is_firm else _SWEEPS):
             run.sweep()
         has_stalled = run.standard.residual > residual - 0.05 and run.upright > upright - 0.1
         if is_done or (done and has_stalled):
@@ -113,12 +115,9 @@ class _Run:
 
     def lower_entropy(self, dark: bool) -> tuple[Array, list[float]]:
         """The final mean ink, and the entropy as the images came and then at each sweep."""
-        ink, members, everyone = (
-            entropy.as_ink(self.pyramids.sharp, dark),
-            self._members(),
-            self.fits,
-        )
-        self.fits, status, self.status = everyone[members], self.status, self.status[members]
+        ink, members = entropy.as_ink(self.pyramids.sharp, dark), self._members()
+        everyone, status = self.fits, self.status
+        self.fits, self.status = everyone[members], status[members]  # Strangers stay as they are.
         descent = entropy.EntropyDescent(self.frame, self.motion, self.upright, ink, self.fits)
         means = [entropy.mean_ink(descent.probe.sample(ink, self._unmoved()))]
         has_settled = False
@@ -139,10 +138,8 @@ class _Run:
         probe = Probe.at(self.frame, level, self.frame.points(level), elastic, -0.5)
         shares = []
         for fits in [self._unmoved(), *self.stages]:
-            fits = fits[
-                np.isin(fits["image"], self.stages[0]["image"])
-            ]  # The same images each time.
-            samples = probe.sample(self.pyramids.levels[level], fits)
+            is_pioneer = np.isin(fits["image"], self.stages[0]["image"])
+            samples = probe.sample(self.pyramids.levels[level], fits[is_pioneer])
             is_seen = np.isfinite(samples)
             samples[~is_seen] = 0
             explained = (samples.sum(axis=0) ** 2 / np.maximum(is_seen.sum(axis=0), 1)).sum()

@@ -16,6 +16,7 @@ MIN_SIDE = 4
 _COARSEST_SIDE = 24
 _MAX_WORKING_PIXELS = 1_500_000  # Larger images are halved until they are under this.
 _MAX_INK_PIXELS = 256 * 256
+_LEAST_SHARED_PIXELS = 1 << 19  # On less, threads lose more time than they save.
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,11 @@ class Frame:
 
     def images_a_task(self, count: int) -> int:
         """How many of `count` images to hand to a thread: enough work, in even shares."""
-        most = max(1, min(256, (1 << 18) // (self.height * self.width)))
-        tasks = 1 if count <= most / 4 else 2 * math.ceil(count / (2 * most))
-        return max(1, math.ceil(count / tasks))
+        pixels = self.height * self.width
+        if count * pixels <= _LEAST_SHARED_PIXELS:
+            return max(1, count)
+        most = max(1, min(256, _LEAST_SHARED_PIXELS // 2 // pixels))
+        return math.ceil(count / (2 * math.ceil(count / (2 * most))))
 
     def shape(self, level: int = 0) -> tuple[int, int]:
         """The height and width of a level."""

@@ -102,10 +102,8 @@ def _shift(thumbnail: Array, down: int, across: int, out: Array) -> None:
         for dy in range(2 * down + 1):
             shift = dy * (2 * across + 1) + dx
             for channel in range(channels):
-                start, target = (
-                    np.uint64(channel) * pitch + np.uint64(dy * width),
-                    np.uint64(channel) * size,
-                )
+                start = np.uint64(channel) * pitch + np.uint64(dy * width)
+                target = np.uint64(channel) * size
                 for i in range(size):
                     out[shift, target + i] = strip[start + i]
 
