@@ -87,7 +87,7 @@ def test_a_stack_streams(monkeypatch, tmp_path):
         tracemalloc.stop()
         return peak
 
-    assert peak_bytes(24) - peak_bytes(4) < 0.1 * (20 * 4 * VIEWS.nbytes)
+    assert peak_bytes(24) - peak_bytes(8) < 0.1 * (16 * 4 * VIEWS.nbytes)
 
 
 def test_a_second_run_takes_no_results_for_inputs_and_names_stay_distinct(cli, tmp_path):
