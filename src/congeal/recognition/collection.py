@@ -12,7 +12,7 @@ from congeal.arrays import Array
 from congeal.parallel import chunk_slices
 from congeal.recognition import confidence
 from congeal.recognition.examples import Rows
-from congeal.recognition.graph import SHARPNESS, NeighbourGraph, edge_weights
+from congeal.recognition.graph import NeighbourGraph
 from congeal.recognition.results import STATUSES, Labelling, labels_or_none
 from congeal.recognition.scoring import CANDIDATES, COST_FLOOR, Scores
 from congeal.recognition.spreading import spread
@@ -135,9 +135,7 @@ class Collection:
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
         walk = Walk(self.graph.weights, found.classes, len(self.graph.hubs), self._n_jobs)
         own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
-        pull = _PULL * np.exp(
-            -SHARPNESS * found.costs / (self.graph.radius[:, None] + np.float32(1e-5))
-        )
+        pull = _PULL * self.graph.edge_weights(found.costs, self.graph.radius[:, None])
         sources = self._sources(*self._seeds, found.classes)
         if len(usable):
             share = np.bincount(given, minlength=found.classes.max() + 1) * _ANSWER_MASS
@@ -158,7 +156,7 @@ class Collection:
         An example far from all of them may be of a class that is absent, so it gives less.
         """
         assert self.graph is not None
-        weights = edge_weights(distances)
+        weights = self.graph.edge_weights(distances, distances[:, -1:])
         weights /= np.bincount(seed_classes, weights.sum(axis=1))[seed_classes, None]
         closeness = (self.graph.radius[nodes] + COST_FLOOR) / (distances + COST_FLOOR)
         weights *= np.minimum(closeness, 1) ** 2

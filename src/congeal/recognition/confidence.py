@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from congeal.arrays import Array
-from congeal.recognition.spreading import Spread
+from congeal.recognition.spreading import Spread, quantile_by_class
 from congeal.recognition.walk import Walk
 
 ACCEPTED_FROM = 0.8
@@ -50,7 +50,7 @@ def cues(walk: Walk, own: Array, spread: Spread, cost: Array, best: Array) -> Ar
     log_cost = np.log(cost + np.float32(0.04))
     own_lead, cost_around = lead(own, 12), around(log_cost)
     reach = spread.reach[rows, best]
-    relative_reach = np.log(reach / (_quantile_by_class(reach, answer, 0.9) + 1e-9) + 0.003)
+    relative_reach = np.log(reach / (quantile_by_class(reach, answer, 0.9) + 1e-9) + 0.003)
     size = np.full(len(best), np.tanh(np.log1p(walk.images_a_class / 10) / 3))
     local = [
         lead(spread.evidence, 40) / 4,
@@ -58,7 +58,7 @@ def cues(walk: Walk, own: Array, spread: Spread, cost: Array, best: Array) -> Ar
         around(own_lead),
         log_cost,
         cost_around,
-        cost_around - _quantile_by_class(cost_around, answer, 0.15),
+        cost_around - quantile_by_class(cost_around, answer, 0.15),
         relative_reach.clip(max=0),
         np.ones(len(best)),
     ]
@@ -77,9 +77,3 @@ def judge(cues: Array, calibration: str) -> tuple[Array, Array]:
 @cache
 def _coefficients() -> dict[str, dict[str, list[float]]]:
     return json.loads(files(__package__).joinpath("confidence.json").read_text())
-
-
-def _quantile_by_class(values: Array, classes: Array, share: float) -> Array:
-    counts = np.bincount(classes)
-    places = counts.cumsum() - counts + np.rint(share * (counts - 1)).astype(int)
-    return values[np.lexsort((values, classes))[places[classes]]]

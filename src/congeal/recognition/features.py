@@ -15,7 +15,7 @@ from congeal.operators.orientation import orientation_maps, pixel_maps
 NETWORK_SHARE = 0.6  # Of the learned descriptor's squared length; orientation has the rest.
 # The network parts styles of one symbol, such as 7 with and without a bar, so sharply that they
 # would be islands in a collection's graph. There it gets a smaller share.
-_GRAPH_SHARE = 0.25
+_GRAPH_SHARE = 0.3
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ DIMENSIONS = 128
 EXACT_UP_TO = 20_000
 MOST_HUBS = 100_000
 COPY_DISTANCE = 0.02  # Squared. Two scans of one glyph are nearer; two hands seldom are.
-SHARPNESS = 4.0
+# How fast an edge's weight falls with its length, at 10 and at 100 hubs a class. Among few, the far
+# neighbours are of other classes. Among many, they are what joins a rare style to its class.
+SHARPNESS = (4.0, 2.0)
 _COPIES_BORNE = 0.12  # Fewer are not worth another search.
 _CELL_SIZE = 256
 _CELLS_SEARCHED = 10
@@ -54,7 +56,7 @@ class NeighbourGraph:
     Attributes
     ----------
     hubs : (m,). Those points, in order. Among them the graph is symmetric.
-    weights : (n, n) sparse. Each point gives its k nearest hubs the weight exp(-4 d^2 / d_k^2).
+    weights : (n, n) sparse. Each point gives its k nearest hubs the weight exp(-s d^2 / d_k^2).
     radius : (n,). The squared distance d_k^2.
     """
 
@@ -66,7 +68,11 @@ class NeighbourGraph:
         if len(self.hubs) < count:
             distances, nearest = self.nearest(points, NEIGHBOURS + 1)
         self.radius = distances[:, -1].copy()
-        weights = edge_weights(distances) * (nearest != np.arange(count)[:, None])
+        hubs_a_class = len(self.hubs) / len(np.unique(guesses))
+        self._sharpness = np.float32(np.interp(np.log10(hubs_a_class), (1, 2), SHARPNESS))
+        weights = self.edge_weights(distances, distances[:, -1:]) * (
+            nearest != np.arange(count)[:, None]
+        )
         starts = np.arange(count + 1, dtype=np.int32) * nearest.shape[1]
         directed = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), (count, count))
         is_hub = sparse.diags_array(np.bincount(self.hubs, minlength=count).astype(np.float32))
@@ -76,6 +82,10 @@ class NeighbourGraph:
         """The squared distances to any points' nearest hubs, rising, and those hubs."""
         distances, nearest = _search(self._index, points, count, self._n_jobs)
         return distances, self.hubs.astype(np.int32)[nearest]
+
+    def edge_weights(self, distances: Array, radius: Array) -> Array:
+        """The weights of edges of these squared lengths, from points of this squared radius."""
+        return np.exp(-self._sharpness * distances / (radius + np.float32(1e-5)))
 
     def _thin(self, points: Array, guesses: Array) -> tuple[Array, Array]:
         """Drop hubs that copy an earlier one, until few do. Returns the last hubs' neighbours."""
@@ -94,11 +104,6 @@ class NeighbourGraph:
 def neighbours(points: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
     """Squared distances to each point's nearest, itself included, and those points, (n, k + 1)."""
     return _search(_build_index(points, n_jobs), points, NEIGHBOURS + 1, n_jobs)
-
-
-def edge_weights(distances: Array) -> Array:
-    """Weights for rows of rising squared distances, each scaled by its own last."""
-    return np.exp(-SHARPNESS * distances / (distances[:, -1:] + np.float32(1e-5)))
 
 
 def _faiss() -> Any:

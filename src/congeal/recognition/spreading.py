@@ -16,9 +16,10 @@ from congeal.recognition.walk import Walk
 # Steps that mass diffuses for, for each image that a class has: when even, and when skewed.
 RANGES = (0.33, 0.1)
 LONGEST_RANGE = 400
-REACH_WEIGHT = 10.0
-FIRST_REACH_WEIGHT = 30.0  # The votes start from a guess that trusts the graph most.
+REACH_WEIGHT = 30.0
 REACH_FLOOR = 0.004
+CORE_SHARE = 0.6
+CORE_WEIGHT = 20.0
 VOTE_RANGES = (16, 8, 4, 2, 1)
 VOTE_WEIGHT = 12.0
 BALANCE = 0.4  # The power of its size by which a class's votes are divided.
@@ -40,7 +41,7 @@ def spread(walk: Walk, own: Array, sources: Array, pull: Array) -> Spread:
     is nearer than any other image, and so outvotes them.
     """
     size = walk.images_a_class
-    counts = walk.by_class(softmax(_settle(walk, own, own, pull), axis=1)) + 1
+    counts = walk.by_class(softmax(_settle(walk, own, pull), axis=1)) + 1
     # Equal masses and a long range rescue a class whose example is of a rare style, but would let
     # a rare class invade a common one. So both depend on how even the classes turn out to be.
     skew = _skew(counts, walk.classes)
@@ -50,8 +51,29 @@ def spread(walk: Walk, own: Array, sources: Array, pull: Array) -> Spread:
     reach /= reach.sum(axis=1).mean() + np.float32(1e-20)
     trust = min(1, float(np.log1p(max(size - 1, 0) / 10) / np.log(11)))
     log_reach = trust * np.log(reach + np.float32(REACH_FLOOR))
-    first, fixed = own + FIRST_REACH_WEIGHT * log_reach, own + REACH_WEIGHT * log_reach
-    return Spread(_settle(walk, first, fixed, pull), reach)
+    guess = own + REACH_WEIGHT * log_reach
+    # Mass starts again from the core of each class, so that it no longer matters where in the class
+    # its example lay. An island of a rare style then joins the class that it has most edges to.
+    core = _cores(walk, guess, reach)
+    share = walk.diffuse(core / (walk.by_class(core) + 1e-6) ** (1 - skew), 2.5 + 0.4 * time)
+    share /= share.sum(axis=1, keepdims=True) + np.float32(1e-20)
+    evidence = own + CORE_WEIGHT * trust * np.log(share + np.float32(REACH_FLOOR))
+    return Spread(_settle(walk, evidence, pull), reach)
+
+
+def _cores(walk: Walk, evidence: Array, reach: Array) -> Array:
+    """1 for the answer of each image that is among those best reached in its class; else 0."""
+    best = np.arange(len(evidence)), evidence.argmax(axis=1)
+    core = np.zeros_like(reach)
+    core[best] = reach[best] >= quantile_by_class(reach[best], walk.classes[best], 1 - CORE_SHARE)
+    return core
+
+
+def quantile_by_class(values: Array, classes: Array, share: float) -> Array:
+    """For each of (n,) values, a quantile of those of its class."""
+    counts = np.bincount(classes)
+    places = counts.cumsum() - counts + np.rint(share * (counts - 1)).astype(int)
+    return values[np.lexsort((values, classes))[places[classes]]]
 
 
 def _skew(counts: Array, classes: Array) -> float:
@@ -61,9 +83,9 @@ def _skew(counts: Array, classes: Array) -> float:
     return float(np.clip((np.median(np.abs(logs - np.median(logs))) - 0.2) / 0.2, 0, 1))
 
 
-def _settle(walk: Walk, evidence: Array, fixed: Array, pull: Array) -> Array:
-    """Add votes to `fixed`, in rounds that start from `evidence` and gather from ever nearer."""
-    size = walk.images_a_class
+def _settle(walk: Walk, fixed: Array, pull: Array) -> Array:
+    """Add votes to `fixed`, in rounds that gather them from ever nearer."""
+    evidence, size = fixed, walk.images_a_class
     weight = VOTE_WEIGHT * max(size - 1, 0) / (size + 12)
     total = walk.degree + pull.sum(axis=1, keepdims=True)
     from_neighbours, from_examples = walk.degree / total, pull / total
