@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import congeal
 from benchmarks.pages_drawings import FAMILIES, centres, draw, drawing, f1_score, path, ring
@@ -92,6 +93,14 @@ def test_jagged_one_pixel_lines_do_not_hide_a_symbol():
     for k in range(4):
         cv2.line(page, (100 * k + 13 * k, 0), (110 + 87 * k, 299), 0)
     assert len(congeal.find(page, example(pump), True)) == 4
+
+
+def test_a_halftone_holds_no_symbols():
+    page = sheet((FLAG, 330 + 150j, 30))
+    page[:, :260] = Image.linear_gradient("L").resize((260, 300)).convert("1").convert("L")
+    hits = congeal.find(page, example(FLAG), True)
+    assert len(hits) == 1
+    assert hits.boxes[0, 0] > 300
 
 
 def test_wires_and_dashed_lines_do_not_hide_a_symbol():

@@ -13,6 +13,8 @@ from congeal.pages.search.tracing import share_on_lines, trace_lines
 _INK = 0.3
 _SLACK = 0.25  # A difference of tone up to this is put down to blur, noise or resampling.
 _IF_CROSSING, _IF_LEAVING = 0.004, 0.025  # What ink inside a symbol counts for, if it is on a line.
+_MOST_INKED = 0.6  # In a patch fuller than this, paths to the rim are everywhere and mean nothing.
+_MOST_HIDDEN = 0.65
 _MOST_ON_LINES = 0.8  # Beyond this share, lines that merely cross happen to outline the symbol.
 
 
@@ -63,7 +65,7 @@ class Comparer:
         ink, evened = self.variants[gaps.argmin()]
         seen = _evened(raw / _middle(peaks / ink[self.crest]))
         missing = _excess(evened, _grown(seen, play + max(0, -bolder))).sum() / self.amount
-        if missing > limit:
+        if missing > limit or np.mean(seen > _SLACK) > _MOST_INKED:
             return None
 
         extra = _excess(seen, _grown(evened, play + max(0, 1.2 * bolder))) * self.region
@@ -76,7 +78,8 @@ class Comparer:
             mismatch += 0.02 * (1 - _correlation(raw[clear], ink[clear]))
         if mismatch > limit or share_on_lines(seen, self.symbol.edges) > _MOST_ON_LINES:
             return None
-        return Verdict(float(mismatch), float(is_hidden.mean()))
+        hidden = float(is_hidden.mean())
+        return Verdict(float(mismatch), hidden) if hidden <= _MOST_HIDDEN else None
 
     def _share_unseen(self, is_hidden: Array) -> float:
         """The share in separate parts that lines hide wholly, so that nothing shows them there."""

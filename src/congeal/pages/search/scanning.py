@@ -16,6 +16,7 @@ from congeal.pages.search.symbol import SCAN_POINTS, Symbol
 _DIRECTIONS = 16
 _STEP = 1.3  # How far, in cells, the symbol's rim moves from one pose to the next.
 _LEAST_SHARE = 0.75
+_BUSIEST = 0.65  # Halftones have edges in most directions everywhere, so any pose fits them.
 _POSES_A_PLACE = 4
 _BLOCK = 1024
 _GROUP = 8
@@ -74,9 +75,8 @@ def scan(
     points = poses[..., None] * edges[:, 0] / cell
     direction = np.rint(np.angle(poses[..., None] * edges[:, 1]) * _DIRECTIONS / np.pi).astype(int)
     _, height, width = planes.shape
-    offsets = (direction % _DIRECTIONS * height + np.rint(points.imag)) * width + np.rint(
-        points.real
-    )
+    rows = direction % _DIRECTIONS * height + np.rint(points.imag)
+    offsets = rows * width + np.rint(points.real)
     # Counted from the first place that is tried, every offset is positive.
     first = pad * width + pad
     offsets = (offsets + first).astype(np.uint64)
@@ -86,12 +86,20 @@ def scan(
     _best_votes(flat, offsets.reshape(-1, SCAN_POINTS), least, votes.reshape(-1)[: -2 * pad])
     votes[:, -2 * pad :] = 0
     places = np.flatnonzero((votes >= least) & (votes == cv2.dilate(votes, None)))
+    density = _density(planes, int(1.3 * symbol.radius / cell)).ravel()
+    places = places[density[places + first] < _BUSIEST]
     chosen = np.full((len(places), _POSES_A_PLACE), -1)
     _best_poses(flat, offsets, places.astype(np.uint64), least, chosen)
     place, rank = np.nonzero(chosen >= 0)
     row, column = np.divmod(places[place], width)
     pose = poses.reshape(-1)[chosen[place, rank]]
     return np.column_stack([column * cell - 0.5, row * cell - 0.5, pose.real, pose.imag])
+
+
+def _density(planes: Array, reach: int) -> Array:
+    """The share of cells and directions that have an edge, within `reach` of each cell."""
+    counts = planes.sum(axis=0, dtype=np.uint8)
+    return cv2.boxFilter(counts, cv2.CV_32F, (2 * reach + 1,) * 2) / _DIRECTIONS
 
 
 @kernel
