@@ -43,7 +43,7 @@ axes.set_yticks(28 * np.arange(7) + 13.5, ["-2.4", "", "", "canonical", "", "", 
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else "docs/gallery")
 folder.mkdir(parents=True, exist_ok=True)
-figure.savefig(folder / "style_and_transform.png", dpi=80)
+figure.savefig(folder / "style_and_transform.png", dpi=80, bbox_inches="tight")
 congeal.plot.mean_images(aligner).savefig(folder / "congealed_means.png", dpi=60)
 before, after = aligner.history_[[0, -1]]
 print(f"Congealing {len(twos)} 2s took the entropy from {before:.3f} to {after:.3f} bits a pixel.")

@@ -87,6 +87,7 @@ def test_a_stack_streams(monkeypatch, tmp_path):
         tracemalloc.stop()
         return peak
 
+    peak_bytes(1)  # Loading the kernels takes memory too.
     assert peak_bytes(24) - peak_bytes(8) < 0.1 * (16 * 4 * VIEWS.nbytes)
 
 

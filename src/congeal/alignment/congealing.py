@@ -12,7 +12,7 @@ from congeal.alignment.funnel import Funnel, Target
 from congeal.alignment.pyramids import Pyramids
 from congeal.alignment.reference import Reference
 from congeal.alignment.templates import Probe, mean_image, new_fits
-from congeal.alignment.trust import MISMATCH, Standard, is_sane
+from congeal.alignment.trust import ALIGNED, MISMATCH, Standard, is_sane
 from congeal.arrays import Array
 from congeal.geometry.motions import centring, uprightness
 from congeal.parallel import map_chunks
@@ -53,7 +53,8 @@ def congeal_batch(
         # Copies need no sweep, unless so little holds them that they feel the mean's errors.
         looseness = np.median(run.fits["uncertainty"]) / _FIRM
         is_firm = is_done and motion != "elastic" and looseness < _SWEEPS
-        for _ in range(int(looseness) if is_firm else _SWEEPS):
+        has_flags = bool((run.status != ALIGNED).any())  # A cleaner mean may clear them.
+        for _ in range(max(int(looseness), has_flags) if is_firm else _SWEEPS):
             run.sweep()
         has_stalled = run.standard.residual > residual - 0.05 and run.upright > upright - 0.1
         if is_done or (done and has_stalled):
@@ -92,7 +93,7 @@ class _Run:
         target = Target(pyramids.levels[level][seed], level, noise=0.0, upright=1.0)
         funnel = Funnel(frame, "affine" if motion == "elastic" else motion, target)
         starts = new_fits(np.union1d(_some(self.images, _FOUNDERS), seed), frame.channels)
-        self.fits = self._in_parts(partial(funnel.align, wide=False), starts)
+        self.fits = self._in_parts(funnel.align, starts)
         self.standard = Standard.of(self.fits[(self.fits["image"] != seed) | (len(starts) == 1)])
         self.status = self.standard.judge(self.fits, frame)
         self._recentre()
@@ -103,9 +104,11 @@ class _Run:
         starts = new_fits(images, self.frame.channels)
         _, new, old = np.intersect1d(images, self.fits["image"], True, return_indices=True)
         starts[new] = self.fits[old]
-        fits = self._in_parts(partial(funnel.align, wide=False), starts)
-        doubtful = Standard.of(fits).deserves_another_search(fits, self.frame)
-        fits[doubtful] = self._in_parts(partial(funnel.align, wide=True), fits[doubtful])
+        fits = self._in_parts(funnel.align, starts)
+        standard = Standard.of(fits)
+        doubtful = standard.deserves_another_search(fits, self.frame)
+        retry = partial(funnel.retry, are_copies=standard.holds_copies)
+        fits[doubtful] = self._in_parts(retry, fits[doubtful])
         self._accept(fits)
 
     def sweep(self) -> None:

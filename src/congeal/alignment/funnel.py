@@ -20,6 +20,7 @@ _CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
 _MISFIT_FLOOR = 0.03
 _TIE, _DEAD_HEAT = 0.08, 0.05  # Ratios of misfit, as logarithms.
 _LEAST_PERIOD = 0.1  # In sides. A nearer rival lies in the same shallow valley.
+_CLEARER = 0.05
 _START_COUNTS = (5, 16, 48)
 _DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
 
@@ -52,7 +53,7 @@ class Funnel:
             self.means[coarser] = halved(self.means[coarser - 1])
         self._templates: dict[tuple[int, str], Template] = {}
 
-    def align(self, pyramids: Pyramids, earlier: Array, wide: bool) -> Array:
+    def align(self, pyramids: Pyramids, earlier: Array, wide: bool = False) -> Array:
         """New fits, from the `earlier` ones, in rising order of image, and a search for others."""
         images = earlier["image"]
         count = _START_COUNTS[wide + self._is_too_fine]
@@ -86,6 +87,18 @@ class Funnel:
             for level in levels[1:] or levels:
                 self._template(level).refine(pyramids.levels, best, *self._effort(level, wide))
         return best
+
+    def retry(self, pyramids: Pyramids, earlier: Array, are_copies: bool) -> Array:
+        """The fits after a wide search.
+
+        Given every pose to choose from, an unusual face matches the mean's broad shape in some
+        wild one. So among different things a new pose must bring out more shared detail.
+        """
+        fits = self.align(pyramids, earlier, wide=True)
+        if not are_copies:
+            is_no_better = fits["detail"] < earlier["detail"] + _CLEARER
+            fits[is_no_better] = earlier[is_no_better]
+        return fits
 
     def polish(self, pyramids: Pyramids, fits: Array) -> Array:
         """Follow a mean that has moved a little."""

@@ -43,10 +43,12 @@ class Reference:
 
     def align(self, pyramids: Pyramids, images: Array) -> tuple[Array, Array]:
         """The fits and statuses of some images of a batch, each on its own."""
-        fits = self._funnel.align(pyramids, new_fits(images, self.frame.channels), wide=False)
+        fits = self._funnel.align(pyramids, new_fits(images, self.frame.channels))
         doubtful = self.standard.deserves_another_search(fits, self.frame)
         if doubtful.any():
-            fits[doubtful] = self._funnel.align(pyramids, fits[doubtful], wide=True)
+            fits[doubtful] = self._funnel.retry(
+                pyramids, fits[doubtful], self.standard.holds_copies
+            )
         status = self.standard.judge(fits, self.frame)
         if self.mean_ink is not None and (matches := status < MISMATCH).any():
             ink = as_ink(pyramids.sharp, self.dark_ink)

@@ -28,7 +28,7 @@ _MEASURES = {
 }
 _MEANINGS = {
     "ambiguous": "Another pose fits as well, or the pattern repeats",
-    "uncertain": "Too little holds it in place",
+    "uncertain": "Too little holds it in place, or it is an unusual member of the set",
     "mismatch": "It fits the mean far worse than the rest",
     "blank": "It is of one flat tone",
     "unreadable": "The file cannot be read",
