@@ -110,10 +110,8 @@ def _endpoint(path: str, work: Callable[[dict[str, Any]], dict[str, Any]]) -> Ro
         except InputError as error:
             return _json({"error": str(error)}, 400)
         except OSError as error:
-            return _json(
-                {"error": f"Cannot write {error.filename2 or error.filename}: {error.strerror}."},
-                500,
-            )
+            file = error.filename2 or error.filename
+            return _json({"error": f"Cannot write {file}: {error.strerror}."}, 500)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             return _json({"error": f"The request cannot be carried out: {error!r}."}, 400)
 
