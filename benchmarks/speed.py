@@ -1,4 +1,4 @@
-"""Every feature on one image, a usual input and ten times that: in Python, as a command, and a peer.
+"""Every feature on one image, a usual input and ten times that, in Python and as a command.
 
 The peer is the fastest other tool for the job, however accurate. Gaps are listed last, worst first.
 """

@@ -32,7 +32,7 @@ SEED = 777
 
 @dataclass(frozen=True)
 class Job:
-    """One piece of work: its size in words, our call, the command's arguments, and the peer's call."""
+    """A size in words, our call, the command's arguments, and the peer's call."""
 
     size: str
     ours: Callable[[], object]
