@@ -49,7 +49,10 @@ def operators(
     snr: Annotated[float, typer.Option(min=-40, help="Their signal over noise, in dB.")] = 12.0,
     jobs: Jobs = None,
 ) -> None:
-    """Learn operators that measure what pairs of images share, and run them over an image."""
+    """Learn operators that measure what pairs of images share.
+
+    With --apply, run them over an image.
+    """
     import numpy as np
 
     from congeal.files.model import save

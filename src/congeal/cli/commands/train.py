@@ -33,7 +33,10 @@ def train(
     ] = None,
     jobs: Jobs = None,
 ) -> None:
-    """Adapt the recogniser's network to your own labelled images, on a GPU if there is one."""
+    """Adapt the recogniser's network to your own labelled images.
+
+    It trains on a GPU if there is one.
+    """
     from congeal.errors import import_extra
     from congeal.files.examples import read_examples
     from congeal.files.output import replacing
