@@ -1,8 +1,8 @@
 """How does the set of handwritten 2s divide into style and transform?
 
-Figure 1 of Miller, Matsakis and Viola's "Learning from One Example Through Shared Densities on
-Transforms", from real digits. Congealing carries each 2 to its canonical form. What still differs
-is style, which runs across the picture. What congealing took out is transform, which runs down it.
+Figure 1 of Miller's "The Geometry of the Manifold of an Image Class and Its Application to
+Classification", from real digits. Congealing carries each 2 to its canonical form. What still
+differs is style, which runs across the picture. What it took out is transform, which runs down.
 """
 
 import sys

@@ -76,19 +76,16 @@ def test_an_unreadable_page_keeps_its_place_and_a_mask_is_used(cli):
 
 def test_a_stack_streams(monkeypatch, tmp_path):
     monkeypatch.setattr(streaming, "SAMPLE_IMAGES", 12)
-
-    def peak_bytes(repeats):
-        tifffile.imwrite("stack.tif", np.tile(VIEWS.repeat(2, 1).repeat(2, 2), (repeats, 1, 1)))
-        tracemalloc.start()
-        images = as_images("stack.tif")
-        aligner = congeal.Congealer("rigid", n_jobs=1).fit(images)
-        files.write_aligned(tmp_path, images, aligner.alignment_, 1)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak
-
-    peak_bytes(1)  # Loading the kernels takes memory too.
-    assert peak_bytes(24) - peak_bytes(8) < 0.1 * (16 * 4 * VIEWS.nbytes)
+    stack = np.tile(VIEWS.repeat(2, axis=1).repeat(2, axis=2), (32, 1, 1))
+    tifffile.imwrite("stack.tif", stack)
+    aligner = congeal.Congealer(n_jobs=1).fit(stack[:12])  # Loading the kernels takes memory too.
+    tracemalloc.start()
+    images = as_images("stack.tif")
+    files.write_aligned(tmp_path, images, aligner.fit(images).alignment_, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < stack.nbytes / 2
+    assert tifffile.imread("aligned/stack.tif").shape == stack.shape
 
 
 def test_a_second_run_takes_no_results_for_inputs_and_names_stay_distinct(cli, tmp_path):

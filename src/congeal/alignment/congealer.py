@@ -50,8 +50,8 @@ class Congealer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
 
     References
     ----------
-    E. Miller, N. Matsakis and P. Viola, "Learning from One Example Through Shared Densities on
-    Transforms".
+    E. Miller, "The Geometry of the Manifold of an Image Class and Its Application to
+    Classification".
 
     Examples
     --------

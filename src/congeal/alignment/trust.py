@@ -129,7 +129,7 @@ def turn_and_shift(matrices: Array) -> tuple[Array, Array]:
 
 
 def _signal(fits: Array) -> Array:
-    return np.maximum(fits["gain"], 1e-3) ** 2
+    return np.maximum(fits["gain"], 1e-3, dtype=float) ** 2
 
 
 def _residual(fits: Array, holds_copies: bool, usual_noise: float) -> Array:
