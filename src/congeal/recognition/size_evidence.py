@@ -140,10 +140,12 @@ def _misfit_of_crops(found: Array, expected: _Expected, scatter: Array) -> Array
 
 
 def _off_the_mark(found: Array, expected: _Expected) -> Array:
-    """From 0 to 1, as the top or the bottom lies further off than the page's scatter allows."""
+    """From 0 to 2, as the top or the bottom lies further off than the page's scatter allows."""
     size_gap, rise_gap = _gaps(found, expected)
     edge_gap = np.where(np.isnan(rise_gap), size_gap, rise_gap + size_gap / 2)
-    return np.nan_to_num(_ramp(edge_gap, 0.05 + expected.scatter, 0.2 + 2.5 * expected.scatter))
+    far = 0.2 + 2.5 * expected.scatter
+    cost = _ramp(edge_gap, 0.05 + expected.scatter, far) + _ramp(edge_gap, far, far + 0.5)
+    return np.nan_to_num(cost)
 
 
 def _misplaced_by_label(placement: Array, labels: Array, classes: Array) -> Array:
