@@ -78,16 +78,12 @@ def read_speed() -> None:
     font = FONTS[5]
     examples = examples_of(font, "loose")
     model = congeal.Recognizer().fit(*examples)
-    for lines, columns in ((12, 56), (46, 110), (66, 155), (146, 350)):
+    for lines, columns in ((12, 56), (46, 110), (66, 155)):
         image = render(prose(np.random.default_rng(0), lines, columns), font).image
-        repeats = {"repeats": 1, "warm_up": False} if image.size > 2e7 else {}
+        cutting = seconds(partial(congeal.segment, image), 2)
+        reading = seconds(partial(read, image, model), 2)
         size = f"{image.size / 1e6:.1f} MP, {len(congeal.segment(image)):,} glyphs"
-        cutting = seconds(partial(congeal.segment, image), **repeats)
-        show(
-            size,
-            f"segment {cutting:.2f} s",
-            f"read {seconds(partial(read, image, model), **repeats):.2f} s",
-        )
+        show(size, f"segment {cutting:.2f} s", f"read {reading:.2f} s")
         if 3e6 < image.size < 1e7:
             with tempfile.TemporaryDirectory() as name:
                 folder = Path(name)
