@@ -22,10 +22,10 @@ def review(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     jobs: options.Jobs = None,
 ) -> None:
-    """Name groups and correct labels, on a page that only this machine can reach.
+    """Name groups and correct labels in the browser.
 
-    Each correction is saved at once in corrections.json, and updates the other labels and the files
-    in the folder. Ctrl+C stops.
+    Only this machine can reach the page. Each correction is saved at once in corrections.json, and
+    updates the other labels and the files in the folder. Ctrl+C stops.
     """
     import threading
     import webbrowser
