@@ -19,7 +19,9 @@ def learn(images: Array, characters: Array) -> TransformDensity:
     glyphs = normalise(images).images
 
     def congealed(character: int) -> Congealer:
-        return Congealer("elastic", objective="least_squares", n_jobs=1).fit(glyphs[characters == character])
+        return Congealer("elastic", objective="least_squares", n_jobs=1).fit(
+            glyphs[characters == character]
+        )
 
     return TransformDensity().fit(list(map_in_order(congealed, np.unique(characters))))
 

@@ -1,4 +1,4 @@
-"""Train the network that congeal ships. docs/model-card.md gives the fonts and the run.
+"""Train the network that congeal ships. docs/network.md gives the fonts and the runs.
 
 python -m scripts.train_network OUT_DIR --fonts /usr/share/fonts
 """
@@ -58,22 +58,23 @@ def training_sources(folder: Path, fonts: list[Path]) -> list[Source]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--minutes", type=float, default=57, help="of processor time")
-    parser.add_argument("--deadline", type=float, default=65, help="minutes on the clock")
+    parser.add_argument("--minutes", type=float, default=55, help="of processor time")
+    parser.add_argument("--resume", action="store_true", help="from the folder's network.pt")
     parser.add_argument("--rate", type=float, default=0.007)
     parser.add_argument("--fonts", type=Path, nargs="+", default=[Path("/usr/share/fonts")])
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
 
     torch.manual_seed(0)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(int(arguments.resume))
     sources = training_sources(arguments.folder, arguments.fonts)
     typical = np.concatenate([draw_batch(sources, rng)[0] for _ in range(3)])
-    network, start = Network(), time.monotonic()
+    network = Network()
+    if arguments.resume:
+        network.load_state_dict(torch.load(arguments.folder / "network.pt"))
 
     def progress(_steps: int) -> float:
-        waited = (time.monotonic() - start) / arguments.deadline
-        return max(time.process_time() / arguments.minutes, waited) / 60
+        return time.process_time() / (60 * arguments.minutes)
 
     def save() -> None:
         torch.save(network.state_dict(), arguments.folder / "network.pt")

@@ -12,7 +12,7 @@ from congeal.errors import InputError, check_choice
 from congeal.operators.learned import LearnedFeatures
 from congeal.operators.orientation import orientation_maps, pixel_maps
 
-NETWORK_SHARE = 0.6  # Of the learned descriptor's squared length; orientation has the rest.
+NETWORK_SHARE = 0.8  # Of the learned descriptor's squared length; orientation has the rest.
 # The network parts styles of one symbol, such as 7 with and without a bar, so sharply that they
 # would be islands in a collection's graph. There it gets a smaller share.
 _GRAPH_SHARE = 0.3
@@ -54,7 +54,7 @@ class Features:
             width = features.transform(np.zeros((1, 32, 32), np.float32)).shape[1]
             shares = _GRAPH_SHARE / NETWORK_SHARE, (1 - _GRAPH_SHARE) / (1 - NETWORK_SHARE)
             graph_scale = np.sqrt(np.repeat(shares, (width, 8 * 8 * 8)), dtype=np.float32)
-            return cls(parts, orientation_maps, 0.5, 0.4, "learned", graph_scale)
+            return cls(parts, orientation_maps, 0.3, 0.35, "learned", graph_scale)
         function = getattr(features, "describe", getattr(features, "transform", features))
         if not callable(function):
             raise InputError(
