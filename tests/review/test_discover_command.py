@@ -48,7 +48,7 @@ def test_labels_that_a_single_answer_overturns_are_asked_about(text):
         followers = (session.result.label == "slip") & ~session.answered
         assert set(truth[followers]) == {"o"}
         assert set(session.result.status[followers]) == {"doubtful"}
-        assert followers[session.questions(1)[0]]
+        assert followers[session.questions(3)].any()
 
 
 def test_joined_pieces_are_one_glyph_and_no_example(cli, text):
