@@ -62,7 +62,7 @@ class GlyphMatcher:
     def prepare(self, glyphs: Array) -> Prepared:
         """Get (n, 32, 32) glyphs ready to be sources or targets."""
         count, levels = len(glyphs), len(self._blurs)
-        maps = np.zeros((count, levels, PITCH, PITCH, LANES), np.float32)
+        maps: Array = np.zeros((count, levels, PITCH, PITCH, LANES), np.float32)
         maps[:, :, 1:-1, 1:-1] = self._maps(glyphs, GRID, self._blurs)
         maps = maps.reshape(count * levels, PITCH * PITCH * LANES)
         tensors = np.empty((len(maps), 3, CELLS), np.float32)

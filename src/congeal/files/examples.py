@@ -15,7 +15,7 @@ from congeal.files.model import load
 from congeal.images import ImageSet, as_images
 from congeal.images.array_files import is_array_file, open_archive, read_idx
 from congeal.images.collection import is_image_file, is_litter, natural_order
-from congeal.images.sources import BrokenFile, describe, open_file
+from congeal.images.sources import BrokenFile, Source, describe, open_file
 
 if TYPE_CHECKING:
     from congeal.recognition import Recognizer
@@ -81,7 +81,8 @@ def _from_folder(folder: Path) -> tuple[ImageSet, list[str]]:
         for entry in sorted(folder.iterdir(), key=natural_order)
         if not is_litter(entry.name) and (entry.is_dir() or is_image_file(entry))
     ]
-    sources, labels = [], []
+    sources: list[Source] = []
+    labels = []
     for entry in [entry for entry in entries if not is_placeholder(entry.name)] or entries:
         images = as_images(entry)
         sources += images.sources
@@ -102,7 +103,8 @@ def _from_table(path: Path) -> tuple[ImageSet, list[str]]:
     if table.empty:
         raise InputError(f"{path} lists no examples.")
     numbers: dict[Path, int] = {}
-    sources, origin = [], []
+    sources: list[Source] = []
+    origin = []
     for line, name, label in table[["file", "label"]].itertuples():
         if not name.strip() or not label.strip():
             missing = "label" if name.strip() else "file"

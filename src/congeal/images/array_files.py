@@ -44,7 +44,7 @@ def read_stack(path: Path) -> Array:
     """The images in an array file, as (n, h, w) or (n, h, w, channels)."""
     match path.suffix.lower():
         case ".npy":
-            stack = np.lib.format.open_memmap(path, mode="r")
+            stack: Array = np.lib.format.open_memmap(path, mode="r")
         case ".npz":
             stack = _images_in_archive(path)
         case _:

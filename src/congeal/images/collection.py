@@ -129,7 +129,9 @@ def as_images(images: Any, image_shape: Sequence[int] | None = None) -> ImageSet
         return ImageSet.from_sources([InMemory("", _as_stack(np.asarray(images), image_shape))])
     if not isinstance(images, Iterable):
         raise InputError(f"Expected images or paths, got {type(images).__name__}.")
-    items = [picture_pixels(item) if isinstance(item, Image.Image) else item for item in images]
+    items: list[Any] = [
+        picture_pixels(item) if isinstance(item, Image.Image) else item for item in images
+    ]
     if items and not _is_path(items[0]) and np.ndim(items[0]) < 2:
         return as_images(_as_stack(np.asarray(items), image_shape))
     sources: list[Source] = []

@@ -1,5 +1,7 @@
 """Checks and conversions on the pixels of one image."""
 
+from typing import Any
+
 import numpy as np
 
 from congeal.arrays import Array
@@ -46,7 +48,7 @@ def without_alpha(image: Array) -> Array:
         white = np.iinfo(image.dtype).max if image.dtype.kind in "ui" else image.max()
         is_drawn_on_own_paper = opacity.mean() > 0.7 and solid.std(axis=0).max() > 0.02 * white
         if is_drawn_on_own_paper:
-            paper = np.median(solid, axis=0)
+            paper: Any = np.median(solid, axis=0)
         else:
             paper = 0 if solid.mean() > white / 2 else white
         colour = (opacity * colour + (1 - opacity) * paper).astype(image.dtype)

@@ -84,7 +84,9 @@ def open_file(path: Path) -> Source:
             return InMemory(str(path), read_stack(path))
         if path.suffix.lower() in TIFF_SUFFIXES:
             pages = index_tiff(path)
-            return (TiffFile if isinstance(pages, list) else InMemory)(str(path), pages)
+            if isinstance(pages, list):
+                return TiffFile(str(path), pages)
+            return InMemory(str(path), pages)
     except Exception as error:  # Decoders raise errors of many kinds on damaged files.
         return BrokenFile(str(path), describe(error))
     return PictureFile(str(path))

@@ -51,7 +51,7 @@ def _border_point(k: int, height: int, width: int) -> tuple[int, int]:
 
 
 @kernel
-def _border_is(image: Array, level: float) -> bool:
+def _border_is(image: Array, level: np.float32) -> bool:
     height, width = image.shape
     for k in range(2 * (height + width)):
         y, x = _border_point(k, height, width)
@@ -242,7 +242,7 @@ def _drop_specks(flat: Array, height: int, width: int, seen: Array, queue: Array
         while head < end:
             p = queue[head]
             head += 1
-            y = np.int64(np.uint32(p) // np.uint32(width))
+            y = int(np.int64(np.uint32(p) // np.uint32(width)))
             x = p - y * width
             mass += flat[p]
             edge += max(flat[p] - (flat[p - 1] if x else 0), 0)

@@ -36,7 +36,7 @@ def _paper_before_ink(image: Array, first: int, step: int) -> float:
     for k in range(len(image)):
         for value in image[first + k * step]:
             deepest = max(deepest, value)
-        paper += 1 - deepest
+        paper += 1 - np.float64(deepest)
         if deepest > 0.5:
             break
     return paper
@@ -54,12 +54,9 @@ def _measure(image: Array, moments: Array) -> bool:
             m0 += row[x]
             m1 += row[x] * offset
             m2 += row[x] * offset * offset
-        mass, sx, sxx = mass + m0, sx + m1, sxx + m2
-        sy, sxy, syy = (
-            sy + m0 * np.float64(y),
-            sxy + m1 * np.float64(y),
-            syy + m0 * np.float64(y * y),
-        )
+        ink, lever = np.float64(m0), np.float64(m1)
+        mass, sx, sxx = mass + ink, sx + lever, sxx + np.float64(m2)
+        sy, sxy, syy = sy + ink * y, sxy + lever * y, syy + ink * y * y
     if mass <= 0:
         return False
     sx, sy = sx / mass, sy / mass

@@ -39,5 +39,4 @@ def sprite_sheet(cells: Sequence[Array], size: int) -> Array:
     rows = max(1, -(-len(cells) // SHEET_COLUMNS))
     sheet = np.full((rows * SHEET_COLUMNS, size, size), 255, np.uint8)
     sheet[: len(cells)] = np.reshape(cells, (-1, size, size)) // 16 * 17
-    sheet = sheet.reshape(rows, SHEET_COLUMNS, size, size)
-    return sheet.swapaxes(1, 2).reshape(rows * size, -1)
+    return sheet.reshape(rows, SHEET_COLUMNS, size, size).swapaxes(1, 2).reshape(rows * size, -1)

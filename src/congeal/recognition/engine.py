@@ -9,7 +9,7 @@ from congeal.alignment.matching import MOTIONS, GlyphMatcher
 from congeal.arrays import Array
 from congeal.errors import check_choice
 from congeal.images import ImageSet
-from congeal.parallel import chunk_slices, map_chunks, map_anywhere, report_progress
+from congeal.parallel import chunk_slices, map_anywhere, map_chunks, report_progress
 from congeal.recognition.canonical import CanonicalScorer, congealed
 from congeal.recognition.collection import Candidates, Collection
 from congeal.recognition.examples import Examples
@@ -66,7 +66,9 @@ class Engine:
         views = Views.join([known, views]) if known else views
         self.index = ExampleIndex(views, self._class_index, settings.poses)
         parts = self.index, settings.features, settings.matcher
-        self.scorer = CanonicalScorer(*parts, settings.prior) if settings.is_canonical else Scorer(*parts)
+        self.scorer = (
+            CanonicalScorer(*parts, settings.prior) if settings.is_canonical else Scorer(*parts)
+        )
 
     def extended(self, added: Examples, n_jobs: int | None) -> "Engine":
         """An engine with more examples, which describes only those."""

@@ -1,5 +1,6 @@
 """The labelled glyphs that a recogniser keeps. Everything else is derived from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ class Rows:
         return type(self)(*(column[rows] for column in self._columns()))
 
     @classmethod
-    def join(cls, parts: list[Self]) -> Self:
+    def join(cls, parts: Sequence[Self]) -> Self:
         """One record from several, in order."""
         return cls(
             *(

@@ -109,7 +109,7 @@ class ExampleIndex:
         )
         costs += np.vecdot(vectors, vectors)[:, None, None]
         np.maximum(costs, 0, out=costs)
-        return costs, views, self._gaussians and self._gaussians.log_density(vectors)
+        return costs, views, self._gaussians.log_density(vectors) if self._gaussians else None
 
 
 def _usual_costs(vectors: Array, view_class: Array, means: Array) -> tuple[Array, float]:

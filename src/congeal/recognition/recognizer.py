@@ -185,7 +185,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(Recognizer()) | state)
+        self.__dict__.update(vars(Recognizer()) | state)
         if "examples_" in state:
             self._use(Engine(self.examples_, self._settings(), self.n_jobs))
 
@@ -210,5 +210,5 @@ def _is_table(X: Any) -> bool:
 def _on_one_thread(model: Recognizer, method: str, block: Array) -> Array:
     """Dask spreads the blocks, so each gets one thread."""
     single = object.__new__(type(model))
-    vars(single).update(vars(model), n_jobs=1)
+    single.__dict__.update(vars(model), n_jobs=1)
     return getattr(single, method)(block)

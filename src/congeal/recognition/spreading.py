@@ -77,7 +77,7 @@ def quantile_by_class(values: Array, classes: Array, share: float) -> Array:
 
 
 def _skew(counts: Array, classes: Array) -> float:
-    """0 if most classes are within a fifth of the median size, 1 if most are off by half or more."""
+    """0 if most classes are within a fifth of the median size, 1 if most are off by half."""
     logs = np.zeros(classes.max() + 1)
     logs[classes] = np.log(counts)
     return float(np.clip((np.median(np.abs(logs - np.median(logs))) - 0.2) / 0.2, 0, 1))

@@ -1,7 +1,7 @@
 """A random walk that carries class evidence over a graph."""
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import Chebyshev
 from scipy import sparse
 
 from congeal.arrays import Array
@@ -42,7 +42,8 @@ class Walk:
         9 sqrt(time) steps.
         """
         degree = int(9 * np.sqrt(time)) + 2
-        series = chebyshev.chebinterpolate(lambda x: (1 + time * (1 - x)) ** -2.0, degree).tolist()
+        curve = Chebyshev.interpolate(lambda x: (1 + time * (1 - x)) ** -2.0, degree)
+        series = curve.coef.tolist()
         before = mass / self.degree
         current = self.step(before)
         density = series[0] * before + series[1] * current
