@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 import congeal.recognition
 from benchmarks import data, draws
 from congeal import Recognizer
+from scripts.font_glyphs import VALIDATION_ALPHABETS
 
-HELD_OUT = ("Balinese", "Early_Aramaic", "Grantha", "Mkhedruli_(Georgian)")
 LETTERS = np.array(list("abdefghkmnqrtyABDEFGHKLMNPQRTUZ&%?"))
 FONTS = ("DejaVuSans", "DejaVuSerif", "DejaVuSansMono-Bold", "STIXGeneral", "cmr10", "cmtt10")
 
@@ -55,9 +55,14 @@ def cases(rng: np.random.Generator) -> Iterator[tuple[str, draws.Draw]]:
                 draw = draws.digits(rng, pool, rest, 1, sizes, 7 if is_open else 10)
                 yield f"{name} {size}{' open' * is_open}", draw
         for count in (3, 10, 60):
-            for sizes, taught in (([10] * 10, 10), ([10] * 10, 8), ([150] * 10, 10)):
+            for sizes, taught in (
+                ([10] * 10, 10),
+                ([10] * 10, 7),
+                ([100] * 10, 10),
+                ([40] * 10, 8),
+            ):
                 yield f"{name} {count}-shot", draws.digits(rng, pool, rest, count, sizes, taught)
-    for alphabet in HELD_OUT:
+    for alphabet in VALIDATION_ALPHABETS:
         for drawers in (1, 1, 4, 19):
             for taught in (1, 1, 0.7):
                 draw = draws.characters(rng, omniglot, alphabet, 20, drawers, taught)

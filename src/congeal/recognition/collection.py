@@ -73,7 +73,7 @@ class Collection:
     ) -> None:
         self.inked, self._problem = np.flatnonzero(scores.has_ink), scores.problem
         self.points = points if scores.has_ink.all() else points[self.inked]
-        self._candidates = candidates[self.inked]
+        self._candidates = candidates[self.inked, : _width(len(classes))]
         self._placement = scores.sizes.placement[self.inked]
         self._classes, self._example_counts = classes, example_counts
         self._calibration, self._n_jobs = calibration, n_jobs
@@ -134,7 +134,8 @@ class Collection:
             found = self._with_answers(nodes, given, numbers)
         found = found[np.arange(len(found))[:, None], np.argsort(found.classes, axis=1)]
         walk = Walk(self.graph.weights, found.classes, len(self.graph.hubs), self._n_jobs)
-        own = confidence.own_evidence(found.log_cost, found.costs, np.median(self._example_counts))
+        examples_a_class = float(np.median(self._example_counts))
+        own = confidence.own_evidence(found.log_cost, found.costs, examples_a_class)
         pull = _PULL * self.graph.edge_weights(found.costs, self.graph.radius[:, None])
         sources = self._sources(*self._seeds, found.classes)
         if len(usable):
@@ -146,7 +147,8 @@ class Collection:
         order = np.argsort(-result.evidence, axis=1, kind="stable")
         best, second = order[:, 0].copy(), order[:, min(1, order.shape[1] - 1)].copy()
         cost = found.costs[np.arange(len(best)), best]
-        return Decision(found, best, second, confidence.cues(walk, own, result, cost, best))
+        cues = confidence.cues(walk, own, result, cost, best, examples_a_class)
+        return Decision(found, best, second, cues)
 
     def _sources(
         self, distances: Array, nodes: Array, seed_classes: Array, classes: Array
@@ -206,6 +208,11 @@ class Collection:
         return _each_class_once([self._candidates, added], max(len(self._classes), classes[-1] + 1))
 
 
+def _width(class_count: int) -> int:
+    """Candidates kept for each image. Lists that differ between images are slower, so shorter."""
+    return class_count if class_count <= CANDIDATES else CANDIDATES // 2
+
+
 def _misplacement(these: Array, those: Array) -> Array:
     """The factor on the cost of each pair of glyphs, for unlike tops or bottoms on their lines."""
     top, bottom = (np.abs(these[:, None, edge] - those[:, edge]) for edge in (0, 1))
@@ -214,7 +221,7 @@ def _misplacement(these: Array, those: Array) -> Array:
 
 def _each_class_once(parts: list[Candidates], class_count: int) -> Candidates:
     """The cheapest candidates of all the parts, with no class listed twice for an image."""
-    first, width = parts[0], min(CANDIDATES, class_count)
+    first, width = parts[0], _width(class_count)
     rows = np.arange(len(first))[:, None]
     # Merging classes may leave an image too few. Others then stand in, dearer than any it had.
     dearest = first[rows, np.repeat(first.log_cost.argmax(axis=1)[:, None], width, axis=1)]

@@ -16,6 +16,7 @@ from congeal.recognition.spreading import Spread, quantile_by_class
 from congeal.recognition.walk import Walk
 
 ACCEPTED_FROM = 0.8
+_OUT_OF_REACH = -2.5  # The log of an image's reach over that of its class's best reached.
 _CLOSE = 0.2  # Print comes nearer to its example than this; handwriting seldom does.
 TEMPERATURE = 0.1  # The log cost that makes one class e times as likely as another.
 
@@ -30,7 +31,9 @@ def own_evidence(log_cost: Array, costs: Array, examples_a_class: float) -> Arra
     return closeness * (log_cost.min(axis=1, keepdims=True) - log_cost) * np.float32(sharpness)
 
 
-def cues(walk: Walk, own: Array, spread: Spread, cost: Array, best: Array) -> Array:
+def cues(
+    walk: Walk, own: Array, spread: Spread, cost: Array, best: Array, examples_a_class: float
+) -> Array:
     """What is known about each image's answer, candidate `best`, as (n, cues)."""
     rows = np.arange(len(best))
     chosen = np.arange(own.shape[1]) == best[:, None]
@@ -51,16 +54,23 @@ def cues(walk: Walk, own: Array, spread: Spread, cost: Array, best: Array) -> Ar
     own_lead, cost_around = lead(own, 12), around(log_cost)
     reach = spread.reach[rows, best]
     relative_reach = np.log(reach / (quantile_by_class(reach, answer, 0.9) + 1e-9) + 0.003)
-    size = np.full(len(best), np.tanh(np.log1p(walk.images_a_class / 10) / 3))
+    lead_around, counts = around(own_lead), np.bincount(answer)
+    size, everywhere = np.tanh(np.log1p(walk.images_a_class / 10) / 3), np.ones(len(best))
     local = [
         lead(spread.evidence, 40) / 4,
         own_lead,
-        around(own_lead),
+        lead_around,
         log_cost,
         cost_around,
         cost_around - quantile_by_class(cost_around, answer, 0.15),
         relative_reach.clip(max=0),
-        np.ones(len(best)),
+        np.log(counts[answer] / np.median(counts[counts > 0])).clip(-1, 1),
+        # Where much of a collection is out of reach, some symbols have no example; where little
+        # is, that little is more likely a rare style.
+        everywhere * np.mean(relative_reach < _OUT_OF_REACH),
+        everywhere * lead_around.mean(),
+        everywhere * np.log(min(examples_a_class, 100)),
+        everywhere,
     ]
     # The graph's cues grow reliable with the size of the collection, so each may vary with it.
     return np.column_stack([*local, *(cue * size for cue in local)]).astype(np.float32)
