@@ -78,14 +78,6 @@ class WarpPrior:
         scatter = coefficients.T.astype(float) @ coefficients + 2 * MODES * cls.by_hand().covariance
         return cls(scatter / (len(coefficients) + 2 * MODES))
 
-    @classmethod
-    def from_fields(cls, displacements: Array) -> "WarpPrior":
-        """Fit to (n, size, size, 2) fields of x, y displacements over the frame, in its widths."""
-        count, size = displacements.shape[:2]
-        to_modes = np.linalg.pinv(modes_at(grid_points(size)))
-        coefficients = to_modes @ displacements.reshape(count, -1, 2)
-        return cls.from_coefficients(coefficients.transpose(0, 2, 1).reshape(count, -1))
-
     def precision(self, modes: int = MODES) -> Array:
         """The inverse covariance, with all but each axis's first `modes` modes held at zero."""
         free = np.tile(np.arange(MODES) < modes, 2)

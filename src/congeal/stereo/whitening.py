@@ -14,8 +14,6 @@ LEVEL_FLOOR = 0.02  # A share of the mean energy: flat areas are not raised with
 
 _PATCH = 7
 # All but the highest frequencies: its response is 1 - sin(w / 2) ** (2 _ORDER).
-_ORDER = 6
-# All but the highest frequencies: its response is 1 - sin(w / 2) ** (2 _ORDER).
 _ORDER = 12
 _LOW_PASS = np.eye(2 * _ORDER + 1)[_ORDER] - np.poly(np.ones(2 * _ORDER)) / 4**_ORDER
 
