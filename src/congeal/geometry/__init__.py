@@ -1,19 +1,16 @@
-"""Transforms, warps and densities on them."""
+"""Transforms, warps and densities on them.
 
-from importlib import import_module
-from typing import Any
+Names load on first use, since the density brings in scikit-learn.
+"""
 
-from congeal.geometry.transforms import Affine, Projective
-from congeal.geometry.warp_prior import WarpPrior
+from congeal.lazy import exports
 
-__all__ = ["Affine", "Projective", "TransformDensity", "WarpPrior"]
-
-
-def __getattr__(name: str) -> Any:
-    """The density loads on first use, since it brings in scikit-learn."""
-    if name not in ("SAVED_TYPES", "TransformDensity"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    density = import_module(f"{__name__}.density")
-    if name == "TransformDensity":
-        return density.TransformDensity
-    return Affine, Projective, WarpPrior, density.TransformDensity, density.KernelDensity
+__all__, __getattr__, __dir__ = exports(
+    __name__,
+    {
+        "density": ("TransformDensity",),
+        "saved": ("SAVED_TYPES",),
+        "transforms": ("Affine", "Projective"),
+        "warp_prior": ("WarpPrior",),
+    },
+)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from congeal.arrays import Array
-from congeal.geometry import Affine
+from congeal.geometry.transforms import Affine
 from congeal.pages.glyphs import BOX_COLUMNS
 
 if TYPE_CHECKING:
