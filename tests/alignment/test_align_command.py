@@ -96,7 +96,7 @@ def test_a_second_run_takes_no_results_for_inputs_and_names_stay_distinct(cli, t
     (tmp_path / "scans" / "2.png").unlink()
     result = cli("align", "scans", "-o", "scans/out")
     assert "Aligned 13 of 13" in result.output
-    assert "also holds 1 from before" in result.output
+    assert "also holds 1 file from an earlier run" in result.output
 
 
 def test_refusals_and_interruptions_leave_earlier_results_whole(cli, tmp_path, monkeypatch):

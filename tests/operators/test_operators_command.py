@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import congeal
-from congeal.operators.paired_files import read_pairs
+from congeal.files.pairs import read_pairs
 from congeal.operators.patterns import edges
 
 

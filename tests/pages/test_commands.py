@@ -146,3 +146,10 @@ def test_find_names_a_flat_example_and_accepts_blank_paper(cli, work):
     assert "blank.png is blank" in result.output
     assert cli("find", "examples/A", "blank.png").exit_code == 0
     assert rows(work / "congeal-find" / "matches.csv") == []
+
+
+def test_find_does_not_write_overlays_among_its_examples(cli, work):
+    before = contents(work)
+    result = cli("find", "examples", "0.png", "-o", "examples/out")
+    assert (result.exit_code, "taken for examples" in result.output) == (2, True)
+    assert contents(work) == before

@@ -105,6 +105,13 @@ def test_the_command_writes_a_network_that_labels_and_names_files_left_out(cli, 
     assert agreement(own.transform(glyphs), LearnedFeatures().transform(glyphs)).min() > 0.5
 
 
+def test_the_command_does_not_replace_the_network_that_it_starts_from(cli, tmp_path):
+    own = tmp_path / "own.onnx"
+    own.write_bytes(LearnedFeatures().network)
+    result = cli("train", tmp_path, "--start", own, "-o", own)
+    assert (result.exit_code, "would replace the input" in result.output) == (2, True)
+
+
 def test_too_little_to_train_on_is_refused(digits):
     with pytest.raises(InputError, match="two classes"):
         train_network(digits[0][:9], ["a"] * 9)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -85,6 +86,11 @@ def report_failures(names: Sequence[str], reasons: Sequence[object], total: int)
     yield
     if len(names):
         raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
+
+
+def point_to_report(folder: Path) -> None:
+    """The last line of a command whose report is the place to start."""
+    typer.echo(f"Wrote {folder / 'report.html'} and the results beside it.")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

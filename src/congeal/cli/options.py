@@ -16,6 +16,9 @@ Examples = Annotated[
 Images = Annotated[
     list[Path], typer.Argument(help="Image files, folders, TIFF stacks, .npy, .npz or IDX files.")
 ]
+Pages = Annotated[
+    list[Path], typer.Argument(help="Scans, drawings, screenshots, PDF files or folders.")
+]
 OutputFolder = Annotated[
     Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write into.")
 ]
@@ -35,6 +38,22 @@ Network = Annotated[
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Spread the files over this Dask scheduler's workers."),
+]
+
+# For the commands that read tables of measurements.
+Ignore = Annotated[
+    list[str] | None, typer.Option(help="Columns to leave out. They are copied to scores.csv.")
+]
+Decimal = Annotated[
+    str | None, typer.Option(help="The decimal mark: '.' or ','. [default: as the cells show]")
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether the first row names the columns. [default: as it appears]",
+        show_default=False,
+    ),
 ]
 
 

@@ -8,11 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from congeal.errors import InputError
 from congeal.files.examples import read_examples
 from congeal.files.output import replacing, write_table, write_text
 from congeal.images import ImageSet
 from congeal.images.pictures import PICTURE_SUFFIXES
 from congeal.pages import as_pages, table_text
+from congeal.wording import counted
 
 GLYPHS_FILE, CROPS_FILE, TEXT_FILE = "glyphs.csv", "glyphs.npz", "text.txt"
 MATCHES_FILE, PAGES_FILE, OVERLAYS = "matches.csv", "pages.csv", "overlays"
@@ -37,6 +39,12 @@ def input_pages(paths: Sequence[Path]) -> ImageSet:
     is_ours = [file.name == CROPS_FILE or _OVERLAY_NAME.fullmatch(file.name) for file in files]
     keep = [files[k] in given or not is_ours[k] for k in pages.origin[:, 0]]
     return pages.select(keep) if any(keep) else pages
+
+
+def refuse_writing_among(examples: Path, output: Path) -> None:
+    """Refuse an output inside the examples' folder, where the next run would find the overlays."""
+    if output.resolve().is_relative_to(examples.resolve()):
+        raise InputError(f"Results in {examples} would be taken for examples. Choose another -o.")
 
 
 def read_symbols(path: Path) -> dict[str, ImageSet]:
@@ -84,9 +92,7 @@ class PageLog:
     def summary(self) -> str:
         """How many pages were done, and how many of them gave nothing."""
         done, empty = len(self._tables), sum(table.empty for table in self._tables)
-        return f"{done:,} page{'s' * (done != 1)}" + (
-            f" (none on {empty:,})" if 0 < empty < done else ""
-        )
+        return counted(done, "page") + (f" (none on {empty:,})" if 0 < empty < done else "")
 
     def write(self, name: str) -> pd.DataFrame:
         """Write `pages.csv`, and all the pages' rows as `name`. Return those rows."""

@@ -11,18 +11,18 @@ from congeal.errors import InputError
 from congeal.images import ImageSet, to_grey, without_alpha
 from congeal.parallel import chunk_slices, map_anywhere, report_progress
 
-_CHUNKS = 200
+_CHUNKS = 200  # Enough to share among workers, however many images there are.
 
 
 @dataclass(frozen=True)
-class Stack:
+class PixelStack:
     """The readable images, (m, h, w) or (m, h, w, 3), and for each of all n, its problem or ""."""
 
     images: Array
     problems: Array
 
 
-def read_same_size(images: ImageSet, size: int | None = None) -> Stack:
+def read_same_size(images: ImageSet, size: int | None = None) -> PixelStack:
     """Stack images, resized to `size` x `size` if that is given. An array file is not copied.
 
     If some images are grey, all become grey. If their depths differ, all are scaled to 0..1.
@@ -30,7 +30,7 @@ def read_same_size(images: ImageSet, size: int | None = None) -> Stack:
     problems = np.full(len(images), "", object)
     whole = images.as_stack()
     if size is None and whole is not None and whole.shape[3:] in ((), (3,)):
-        return Stack(whole, problems)
+        return PixelStack(whole, problems)
     found, names = [], images.names
     chunks = map(images.select, chunk_slices(len(images), 1 + len(images) // _CHUNKS))
     outcomes = chain.from_iterable(map_anywhere(partial(_read, size), chunks))
@@ -52,7 +52,7 @@ def read_same_size(images: ImageSet, size: int | None = None) -> Stack:
         found = [image / np.float32(_white(image)) for image in found]
     if len({image.shape for image in found}) > 1:
         found = [to_grey(image) for image in found]
-    return Stack(np.stack(found), problems)
+    return PixelStack(np.stack(found), problems)
 
 
 def _read(size: int | None, images: ImageSet) -> list[Array | InputError]:

@@ -14,6 +14,7 @@ from congeal.images import ImageSet, as_image, as_images, find_image_files
 from congeal.images.collection import is_litter, natural_order
 from congeal.images.pixels import check_size
 from congeal.images.sources import BrokenFile, Source, describe, open_file
+from congeal.wording import counted
 
 PDF_DPI = 300
 MAX_PDF_PAGES = 100_000
@@ -69,7 +70,7 @@ def as_page(page: Any, index: int | None = None) -> Array:
     pages = as_pages(page)
     if (index is None and len(pages) > 1) or not 0 <= (index or 0) < len(pages):
         raise InputError(
-            f"{page} holds {len(pages)} page(s); choose one with index=0 to {len(pages) - 1}."
+            f"{page} holds {counted(len(pages), 'page')}; choose index=0 to {len(pages) - 1}."
         )
     return next(iter(pages.select([index or 0])))
 

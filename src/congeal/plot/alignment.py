@@ -1,12 +1,9 @@
-"""Pictures of a congealed set, and the report of `congeal align`."""
+"""Pictures of a congealed set."""
 
-from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -15,23 +12,13 @@ from congeal.alignment.congealer import Congealer
 from congeal.alignment.stacks import Stack
 from congeal.arrays import Array
 from congeal.errors import InputError
-from congeal.images import ImageSet
-from congeal.plot.report import Section, write_report
+from congeal.plot.panels import thinned
 
 _COLUMNS = 10
-_MOST_FLAGGED_SHOWN = 30
-_MOST_FLAGGED_LISTED = 200
 _MOST_SIDE = 600  # Pixels: more than a panel has.
 _MEASURES = {
     "entropy": "Entropy (bits a pixel)",
     "least_squares": "Share of variance unexplained",
-}
-_MEANINGS = {
-    "ambiguous": "Another pose fits as well, or the pattern repeats",
-    "uncertain": "Too little holds it in place, or it is an unusual member of the set",
-    "mismatch": "It fits the mean far worse than the rest",
-    "blank": "It is of one flat tone",
-    "unreadable": "The file cannot be read",
 }
 
 
@@ -82,52 +69,6 @@ def before_and_after(aligner: Congealer, images: Any, rows: Sequence[int] | None
     return figure
 
 
-def summary(aligner: Congealer) -> str:
-    """One sentence on how many images were aligned, and how many flagged for each reason."""
-    counts = Counter(aligner.status_.tolist())
-    flagged = ", ".join(f"{counts[status]:,} {status}" for status in _MEANINGS if counts[status])
-    done = f"Aligned {counts['aligned']:,} of {len(aligner.status_):,} images"
-    return f"{done}; flagged {flagged}." if flagged else f"{done}."
-
-
-def write_alignment_report(path: Path, aligner: Congealer, images: ImageSet) -> None:
-    """Replace the report: the means, the objective's curve, some images, and the flagged ones."""
-    first, last = aligner.history_[[0, -1]]
-    sections = [
-        Section(
-            "Mean",
-            "Mismatched, blank and unreadable images are left out.",
-            mean_images(aligner),
-        ),
-        _flagged(aligner, images),
-        Section(
-            "Objective",
-            f"From {first:.3f} to {last:.3f}, under {aligner.motion} motion.",
-            objective_curve(aligner),
-        ),
-    ]
-    if aligner.converged_.any():
-        text = "From the best fit to the worst that was not flagged. Each is above its result."
-        sections.append(Section("Aligned images", text, before_and_after(aligner, images)))
-    write_report(path, "Alignment", summary(aligner), sections)
-
-
-def _flagged(aligner: Congealer, images: ImageSet) -> Section:
-    rows = np.flatnonzero(~aligner.converged_)
-    if not len(rows):
-        return Section("Flagged images", "None.")
-    text = "Do not trust these transforms. Rows count from 0."
-    if len(rows) > _MOST_FLAGGED_LISTED:
-        text += f" These are the first {_MOST_FLAGGED_LISTED}; transforms.csv has them all."
-    rows = rows[:_MOST_FLAGGED_LISTED]
-    status = aligner.status_[rows]
-    columns = {"file": images.select(rows).names, "row": rows, "status": status}
-    table = pd.DataFrame({**columns, "meaning": [_MEANINGS[word] for word in status]})
-    shown = rows[status != "unreadable"][:_MOST_FLAGGED_SHOWN]
-    figure = before_and_after(aligner, images, shown.tolist()) if len(shown) else None
-    return Section("Flagged images", text, figure, table)
-
-
 def _range_of_quality(aligner: Congealer) -> Array:
     trusted = np.flatnonzero(aligner.converged_ | ~aligner.converged_.any())
     ranked = trusted[np.argsort(-aligner.quality_[trusted], kind="stable")]
@@ -136,8 +77,7 @@ def _range_of_quality(aligner: Congealer) -> Array:
 
 def _shown(image: Array, lowest: float, highest: float) -> Array:
     """Grey or RGB, from 0 to 1, and no larger than it need be."""
-    step = -(-max(image.shape[:2]) // _MOST_SIDE)
-    pixels = image[::step, ::step] - np.float64(lowest)
+    pixels = thinned(image, _MOST_SIDE) - np.float64(lowest)
     pixels = np.clip(pixels / (float(highest) - float(lowest) or 1), 0, 1)
     return pixels if pixels.shape[2:] in ((), (3,)) else pixels.mean(axis=2)
 

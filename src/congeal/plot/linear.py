@@ -11,10 +11,12 @@ from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.images import to_grey
 from congeal.linear import CCA, PCA, Moments
+from congeal.plot.panels import panel_grid, signed_colours
 
 _COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 35, 40)
 _MOST_COVARIANCE_PIXELS = 64 * 64
 _MOST_POINTS = 5000
+_COLUMNS = 8
 _BLUE, _ORANGE = "#2456c4", "#b26a00"
 
 
@@ -33,7 +35,7 @@ def class_means(images: Any, labels: Any, size: int = 16) -> Figure:
     grid = figure.subplots(2, len(classes), squeeze=False)
     for panels, glyphs, name in zip(grid, rows, ("box", "and shear"), strict=True):
         for number, axes in enumerate(panels):
-            _draw(axes, glyphs[index == number].mean(axis=0), "gray_r", 0, 1)
+            _draw(axes, glyphs[index == number].mean(axis=0), "gray_r")
         panels[0].set_ylabel(name, fontsize=9)
     for axes, label in zip(grid[0], classes, strict=True):
         axes.set_title(str(label), fontsize=9, parse_math=False)
@@ -46,7 +48,7 @@ def eigenimages(pca: PCA, count: int = 16, image_shape: Sequence[int] | None = N
     `image_shape` is needed only if `pca` was fitted to flattened images.
     """
     images = pca.components_[:count].reshape(-1, *_shape(pca, image_shape))
-    figure, panels = _panels(len(images), 8, images.shape[1:])
+    figure, panels = _panels(len(images), images.shape[1:])
     for number, (axes, image) in enumerate(zip(panels, images, strict=True)):
         _draw_signed(axes, to_grey(image))
         axes.set_title(f"{number + 1}: {pca.explained_variance_ratio_[number]:.1%}", fontsize=9)
@@ -61,10 +63,10 @@ def reconstructions(pca: PCA, image: Array, counts: Sequence[int] = _COUNTS) -> 
     counts = [count for count in counts if count <= pca.n_components_]
     scores = pca.components_ @ (image.ravel() - pca.mean_)
     rebuilt = [(pca.mean_ + scores[:k] @ pca.components_[:k]).reshape(image.shape) for k in counts]
-    figure, panels = _panels(1 + len(counts), 8, image.shape)
+    figure, panels = _panels(1 + len(counts), image.shape)
     low, span = float(image.min()), float(image.max()) - float(image.min())
     for axes, picture, title in zip(panels, [image, *rebuilt], ["original", *counts], strict=True):
-        _draw(axes, np.clip((picture - low) / (span or 1), 0, 1), "gray", 0, 1)
+        _draw(axes, np.clip((picture - low) / (span or 1), 0, 1), "gray")
         axes.set_title(str(title), fontsize=9)
     return figure
 
@@ -134,23 +136,19 @@ def _shape(pca: PCA, given: Sequence[int] | None) -> tuple[int, ...]:
     return shape
 
 
-def _panels(count: int, columns: int, shape: Sequence[int]) -> tuple[Figure, list[Any]]:
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    height = 1.1 * np.clip(shape[0] / shape[1], 0.3, 3) + 0.3
-    figure = Figure(figsize=(1.15 * columns, height * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+def _panels(count: int, shape: Sequence[int]) -> tuple[Figure, list[Any]]:
+    height = 1.1 * np.clip(shape[0] / shape[1], 0.3, 3)
+    return panel_grid(count, min(count, _COLUMNS), 1.15, height)
 
 
-def _draw(axes: Any, image: Array, colours: str, low: float, high: float) -> None:
-    axes.imshow(image, cmap=colours, vmin=low, vmax=high, interpolation="nearest")
+def _draw(axes: Any, image: Array, cmap: str, vmin: float = 0, vmax: float = 1) -> None:
+    axes.imshow(image, cmap=cmap, vmin=vmin, vmax=vmax, interpolation="nearest")
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_color("0.75")
 
 
 def _draw_signed(axes: Any, image: Array) -> None:
-    reach = float(np.abs(image).max()) or 1
-    _draw(axes, image, "RdBu_r", -reach, reach)
+    _draw(axes, image, **signed_colours(image))
 
 
 def _scatter(axes: Any, x: Array, y: Array) -> Any:

@@ -10,10 +10,11 @@ import pandas as pd
 from congeal.arrays import Array
 from congeal.files.columns import Measurements
 from congeal.files.output import replacing, write_table
-from congeal.files.stacks import Stack
+from congeal.files.stacks import PixelStack
 from congeal.linear import CCA, PCA
 from congeal.plot import linear
 from congeal.plot.report import Section, write_report
+from congeal.wording import counted
 
 PCA_FILES = ("report.html", "scores.csv", "variance.csv", "loadings.csv", "components.npz")
 CCA_FILES = ("report.html", "scores.csv", "correlations.csv", "weights.csv", "structure.csv")
@@ -30,7 +31,7 @@ def write_table_pca(folder: Path, pca: PCA, table: Measurements, scales: Array |
     scores = pca.transform(table.values if scales is None else table.values / scales)
     loadings = _named("column", table.names, "PC", pca.components_.T)
     shown = _excerpt("Loadings", "Each component's weight on each column.", loadings)
-    summary = f"{pca.n_samples_:,} rows of {len(table.names):,} columns"
+    summary = f"{pca.n_samples_:,} rows of {counted(len(table.names), 'column')}"
     summary += "." if scales is None else ", standardised."
     summary += _left_out(table.labels)
     share = table.values.var(axis=0) if scales is None and len(table.names) > 2 else np.zeros(1)
@@ -45,7 +46,7 @@ def write_table_pca(folder: Path, pca: PCA, table: Measurements, scales: Array |
     return _finish_pca(folder, pca, scores, summary, [shown])
 
 
-def write_image_pca(folder: Path, pca: PCA, stack: Stack, names: Sequence[str]) -> str:
+def write_image_pca(folder: Path, pca: PCA, stack: PixelStack, names: Sequence[str]) -> str:
     """Write the PCA of images; sum it up."""
     scores, shape = pca.transform(stack.images), stack.images.shape[1:]
     is_read = stack.problems == ""
@@ -120,8 +121,8 @@ def _finish_pca(
     )
     write_table(folder / "variance.csv", variance)
     variance[["share", "cumulative"]] = variance[["share", "cumulative"]].map("{:.2%}".format)
-    verb = "component explains" if len(shares) == 1 else "components explain"
-    summary += f" {len(shares)} {verb} {shares.sum():.1%} of the variance."
+    explain = counted(len(shares), "component explains", "components explain")
+    summary += f" {explain} {shares.sum():.1%} of the variance."
     sections = [
         Section("Spectrum", "", linear.spectrum(pca), variance.head(_PRINTED_ROWS)),
         *details,

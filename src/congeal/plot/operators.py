@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.colors import hsv_to_rgb
+from matplotlib import cm, colormaps, colors
 from matplotlib.figure import Figure
 
 from congeal.arrays import Array
 from congeal.operators.quadratic import centred_spectra
 from congeal.operators.tuning import fourier_response
+from congeal.plot.panels import panel_grid, signed_colours, thinned
 
 if TYPE_CHECKING:
     from congeal.operators.pairs import PairOperators
@@ -35,7 +36,7 @@ def operator_correlations(operators: "PairOperators", fresh: Array | None = None
 def fourier_responses(operators: "PairOperators") -> Figure:
     """Each leading quadratic operator's response to sine waves, over the frequency plane."""
     count = min(_SHOWN, len(operators.correlations_))
-    figure, panels = _grid(count, 4)
+    figure, panels = panel_grid(count, 4, 2.1, 2.1)
     for index, axes in enumerate(panels):
         _signed(axes, fourier_response(operators, index), f"operator {index + 1}", _FREQUENCIES)
     return figure
@@ -50,7 +51,7 @@ def quadrature_spectra(operators: "PairOperators") -> Figure:
         for sign, verb in ((1, "adds"), (-1, "subtracts")):
             strongest = spectra[pairs.signs == sign][:1].sum(axis=3)
             shown += [(spectrum, f"operator {index + 1} {verb}") for spectrum in strongest]
-    figure, panels = _grid(len(shown), 4)
+    figure, panels = panel_grid(len(shown), 4, 2.1, 2.1)
     for axes, (spectrum, title) in zip(panels, shown, strict=True):
         axes.imshow(spectrum, cmap="magma", vmin=0, extent=_FREQUENCIES)
         axes.plot(0, 0, "w+")
@@ -66,7 +67,7 @@ def operator_filters(operators: "PairOperators") -> Figure:
     else:
         split = operators.filters(0)
         filters, titles = split.filters[:_SHOWN], [f"{w:+.2g}" for w in split.weights[:_SHOWN]]
-    figure, panels = _grid(len(filters), 8, size=1.1)
+    figure, panels = panel_grid(len(filters), _SHOWN, 1.1, 1.1)
     for axes, weights, title in zip(panels, filters, titles, strict=True):
         channels = np.moveaxis(np.atleast_3d(weights), 2, 0)
         _signed(axes, np.concatenate(channels), title)
@@ -75,9 +76,9 @@ def operator_filters(operators: "PairOperators") -> Figure:
 
 def operator_responses(responses: Array) -> Figure:
     """The first four responses (k, h, w) from `apply`."""
-    figure, panels = _grid(min(4, len(responses)), 2, size=4.2, aspect=_aspect(responses[0]))
+    figure, panels = panel_grid(min(4, len(responses)), 2, 4.2, 4.2 * _aspect(responses[0]))
     for index, axes in enumerate(panels):
-        response = _thinned(responses[index])
+        response = thinned(responses[index], _MOST_PIXELS_A_SIDE)
         response = response - np.median(response)
         limit = np.quantile(np.abs(response), 0.98) or 1
         _signed(axes, np.clip(response, -limit, limit), f"operator {index + 1}")
@@ -86,41 +87,24 @@ def operator_responses(responses: Array) -> Figure:
 
 def property_map(image: Array, value: Array, strength: Array, period: float | None) -> Figure:
     """A grey image beside the result of `measure_image`, dark where the evidence is weak."""
-    from matplotlib import cm, colormaps, colors
-
-    image, value, strength = map(_thinned, (image, value, strength))
-    figure, (left, right) = _grid(2, 2, size=4.4, aspect=_aspect(image))
+    image, value, strength = (thinned(v, _MOST_PIXELS_A_SIDE) for v in (image, value, strength))
+    figure, (left, right) = panel_grid(2, 2, 4.4, 4.4 * _aspect(image))
     left.imshow(image, cmap="gray")
     if period is None:
         scale, palette = colors.Normalize(value.min(), value.max()), colormaps["turbo"]
     else:
         hues = np.column_stack([np.linspace(0, 1, 256), np.full(256, 0.85), np.ones(256)])
-        scale, palette = colors.Normalize(0, period), colors.ListedColormap(hsv_to_rgb(hues))
+        scale, palette = colors.Normalize(0, period), colors.ListedColormap(colors.hsv_to_rgb(hues))
     weight = np.sqrt(np.clip(strength / max(np.quantile(strength, 0.9), 1e-30), 0, 1))
     right.imshow(palette(scale(value))[..., :3] * weight[..., None])
     figure.colorbar(cm.ScalarMappable(scale, palette), ax=right, shrink=0.8)
     return figure
 
 
-def _thinned(image: Array) -> Array:
-    step = -(-max(image.shape) // _MOST_PIXELS_A_SIDE)
-    return image[::step, ::step]
-
-
 def _aspect(image: Array) -> float:
     return float(np.clip(image.shape[0] / image.shape[1], 0.3, 1.5))
 
 
-def _grid(
-    count: int, columns: int, size: float = 2.1, aspect: float = 1.0
-) -> tuple[Figure, list[Any]]:
-    rows = max(1, -(-count // columns))
-    figure = Figure(figsize=(size * columns, (size * aspect + 0.3) * rows), layout="constrained")
-    panels = [figure.add_subplot(rows, columns, i + 1, xticks=[], yticks=[]) for i in range(count)]
-    return figure, panels
-
-
 def _signed(axes: Any, values: Array, title: str, extent: tuple[float, ...] | None = None) -> None:
-    limit = np.abs(values).max()
-    axes.imshow(values, cmap="RdBu_r", vmin=-limit, vmax=limit, extent=extent)
+    axes.imshow(values, extent=extent, **signed_colours(values))
     axes.set_title(title, fontsize=10)

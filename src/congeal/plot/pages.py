@@ -15,7 +15,7 @@ from congeal.files.pages import PageOutcome
 from congeal.images import ImageSet
 from congeal.pages import Glyphs, Hits, Reading
 from congeal.pages.paper import grey_bytes, rough_paper, sample
-from congeal.parallel import map_anywhere, report_progress, worker_count
+from congeal.pages.visiting import map_pages
 
 # Blue, orange and red come first: accepted, doubtful and unknown.
 _COLOURS = np.array(
@@ -24,7 +24,6 @@ _COLOURS = np.array(
 _COLOUR_BY_STATUS = {"accepted": 0, "doubtful": 1}
 _GREYS, _SHADES = 32, 8
 _LONGEST_LABEL = 24
-_MOST_PAGES_AT_ONCE = 8  # Each page's own work is spread over threads too.
 
 
 def page_overlay(page: Array, found: Glyphs | Reading | Hits) -> Image.Image:
@@ -52,23 +51,13 @@ def _baselines(glyphs: Glyphs) -> Array:
 def examine_pages(
     pages: ImageSet, work: Callable[[Array], Reading | Hits], n_jobs: int | None
 ) -> Iterator[tuple[str, PageOutcome]]:
-    """Do `work` on each page and draw the result, with only a few pages in memory at a time."""
-    singles = (pages.select([index]) for index in range(len(pages)))
-    workers = min(worker_count(n_jobs), _MOST_PAGES_AT_ONCE, len(pages))
-    outcomes = map_anywhere(partial(_examine, work), singles, workers)
-    for done, pair in enumerate(zip(pages.names, outcomes, strict=True), 1):
-        report_progress("Pages", done, len(pages))
-        yield pair
+    """Do `work` on each page, and draw the result while the page is still in memory."""
+    for name, result in map_pages(partial(_examine, work), pages, n_jobs):
+        yield name, PageOutcome(problem=str(result)) if isinstance(result, InputError) else result
 
 
-def _examine(work: Callable[[Array], Reading | Hits], single: ImageSet) -> PageOutcome:
-    page = next(single.read_each())
-    if isinstance(page, InputError):
-        return PageOutcome(problem=str(page))
-    try:
-        found = work(page)
-    except InputError as error:
-        return PageOutcome(problem=str(error))
+def _examine(work: Callable[[Array], Reading | Hits], page: Array) -> PageOutcome:
+    found = work(page)
     file = io.BytesIO()
     page_overlay(page, found).save(file, "png", compress_level=1)
     return PageOutcome(found, file.getvalue())

@@ -1,20 +1,12 @@
-"""Pictures of disparity, and the files that `congeal stereo` writes."""
-
-from pathlib import Path
+"""Pictures of disparity and of adapted filters."""
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
-from PIL import Image
 
 from congeal.arrays import Array
-from congeal.files.output import replacing
-from congeal.files.pfm import write_pfm
-from congeal.plot.report import Section, write_report
+from congeal.plot.panels import thinned
 from congeal.stereo import AdaptedFilters, Depth
-from congeal.stereo.estimate import MAX_LAYERS
-
-__all__ = ["certainty_map", "disparity_map", "filter_pair", "output_paths", "write_results"]
 
 _ABSENT = "0.85"
 _MOST_SHOWN = 2000  # Pixels a side: more than a figure has.
@@ -37,18 +29,16 @@ def certainty_map(depth: Depth) -> Figure:
     )
 
 
-def _thinned(values: Array) -> Array:
-    step = -(-max(values.shape) // _MOST_SHOWN)
-    return values[..., ::step, ::step]
+def _thinned(layers: Array) -> Array:
+    each = layers.reshape(-1, *layers.shape[-2:])
+    return np.array([thinned(layer, _MOST_SHOWN) for layer in each])
 
 
 def _maps(
     depth: Depth, values: Array, colours: str, lowest: float, highest: float, label: str
 ) -> Figure:
     height, width = values.shape[-2:]
-    layers, disparities = (
-        _thinned(v.reshape(-1, height, width)) for v in (values, depth.disparity)
-    )
+    layers, disparities = _thinned(values), _thinned(depth.disparity)
     # In order of strength, two equal layers would swap places from patch to patch.
     layers = np.take_along_axis(layers, np.argsort(-disparities, axis=0), axis=0)
     columns = min(len(layers), 2)
@@ -98,52 +88,3 @@ def filter_pair(filters: AdaptedFilters) -> Figure:
     phase.set(title=f"Scalar product: zero phase at {found:.2f}", xlabel="Disparity (pixels)")
     phase.legend(frameon=False, loc="lower right")
     return figure
-
-
-def _layer_paths(folder: Path, layer: int) -> tuple[Path, Path]:
-    suffix = f"-{layer + 1}" if layer else ""
-    return folder / f"disparity{suffix}.pfm", folder / f"certainty{suffix}.pfm"
-
-
-def output_paths(folder: Path) -> list[Path]:
-    """Every file that `write_results` may replace or remove."""
-    pictures = ("disparity.png", "certainty.png", "valid.png", "report.html")
-    maps = [path for layer in range(MAX_LAYERS) for path in _layer_paths(folder, layer)]
-    return maps + [folder / name for name in pictures]
-
-
-def write_results(folder: Path, depth: Depth, title: str) -> str:
-    """Write the maps, their pictures and a report. Returns a summary."""
-    disparity, certainty, valid = (
-        values.reshape(-1, *values.shape[-2:])
-        for values in (depth.disparity, depth.certainty, depth.valid)
-    )
-    for layer in range(MAX_LAYERS):
-        for path, values in zip(_layer_paths(folder, layer), (disparity, certainty), strict=True):
-            if layer < len(values):
-                write_pfm(path, values[layer])
-            else:  # An earlier run's layer would pass for one of this scene's.
-                path.unlink(missing_ok=True)
-    with replacing(folder / "valid.png") as temporary:
-        Image.fromarray(valid[0] * np.uint8(255)).save(temporary)
-    figures = {"disparity": disparity_map(depth), "certainty": certainty_map(depth)}
-    for name, figure in figures.items():
-        with replacing(folder / f"{name}.png") as temporary:
-            figure.savefig(temporary, dpi=130)
-
-    summary = (
-        f"Searched {valid.shape[2]} x {valid.shape[1]} pixels at disparities from "
-        f"{depth.min_disparity} to {depth.max_disparity}. "
-        f"{valid[0].mean():.1%} were measured and the rest filled in."
-    )
-    for number, present in enumerate(valid[1:], 2):
-        summary += f" {present.mean():.1%} have a layer {number}."
-    about_disparity = "How far each point of the left view moves leftwards in the right view. "
-    about_disparity += "Larger is nearer."
-    about_certainty = "Grey was not measured: hidden in the right view, ambiguous, or absent."
-    sections = [
-        Section("Disparity", about_disparity, figures["disparity"]),
-        Section("Certainty", about_certainty, figures["certainty"]),
-    ]
-    write_report(folder / "report.html", title, summary, sections)
-    return summary

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from congeal.cli import options
-from congeal.cli.console import report_failures, showing_progress, using_scheduler
+from congeal.cli.console import point_to_report, report_failures, showing_progress, using_scheduler
 from congeal.errors import InputError
+from congeal.wording import counted
 
 
 def align(
@@ -41,7 +42,7 @@ def align(
     from congeal import Congealer, read_image, save
     from congeal.files import aligned as files
     from congeal.images import to_grey
-    from congeal.plot.alignment import summary, write_alignment_report
+    from congeal.plot.alignment_report import summary, write_alignment_report
 
     collection = files.images_to_align(images, output)
     if len(collection) < 2:
@@ -60,9 +61,10 @@ def align(
         save(aligner, output / files.MODEL_FILE)
         write_alignment_report(output / "report.html", aligner, collection)
         if leftovers := files.count_leftovers(output, names):
-            message = f"{output / files.IMAGES_FOLDER} also holds {leftovers:,} from before."
-            warnings.warn(message, stacklevel=1)
-        typer.echo(f"{summary(aligner)}\nReport: {output / 'report.html'}")
+            folder, strays = output / files.IMAGES_FOLDER, counted(leftovers, "file")
+            warnings.warn(f"{folder} also holds {strays} from an earlier run.", stacklevel=1)
+        typer.echo(summary(aligner))
+        point_to_report(output)
 
 
 def _fill_value(text: str) -> float | str:

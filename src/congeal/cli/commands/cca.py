@@ -1,12 +1,12 @@
-"""congeal cca"""
+"""`congeal cca`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from congeal.cli.options import OutputFolder
-from congeal.cli.table_options import Decimal, Header, Ignore
+from congeal.cli import options
+from congeal.cli.console import point_to_report
 from congeal.errors import InputError
 
 
@@ -18,7 +18,7 @@ def cca(
         Path | None,
         typer.Argument(exists=True, dir_okay=False, help="A table of the same rows, for Y."),
     ] = None,
-    output: OutputFolder = Path("congeal-cca"),
+    output: options.OutputFolder = Path("congeal-cca"),
     x: Annotated[
         list[str] | None,
         typer.Option("--x", "-x", help="Columns of X: a,b or a:d or 2:5. [default: the rest]"),
@@ -35,11 +35,14 @@ def cca(
     permutations: Annotated[
         int, typer.Option(min=0, help="Shuffles for a permutation test, such as 999.")
     ] = 0,
-    ignore: Ignore = None,
-    decimal: Decimal = None,
-    header: Header = None,
+    ignore: options.Ignore = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
 ) -> None:
-    """Find what two tables, or two sets of columns, have in common."""
+    """Find what two tables, or two sets of columns, share.
+
+    Writes correlations.csv, scores.csv, weights.csv, structure.csv and report.html.
+    """
     from congeal.files.columns import two_views
     from congeal.files.measurements import read_table
     from congeal.files.output import refuse_overwriting
@@ -55,8 +58,8 @@ def cca(
     if permutations:
         shuffled = model.permutation_test(x_view.values, y_view.values, permutations)
         tests["permutation_p"] = shuffled.p_value
-    summary = reports.write_cca(output, model, x_view, y_view, tests)
-    typer.echo(f"{summary}\nWrote {output / 'report.html'} and the results beside it.")
+    typer.echo(reports.write_cca(output, model, x_view, y_view, tests))
+    point_to_report(output)
 
 
 def _ridge(text: str) -> str | tuple[float, float]:

@@ -8,6 +8,7 @@ import typer
 
 from congeal.cli import options
 from congeal.cli.console import report_failures, showing_progress, using_scheduler
+from congeal.wording import counted
 
 
 def find(
@@ -19,7 +20,7 @@ def find(
             "subfolder or one file a class, or a CSV of file,label.",
         ),
     ],
-    pages: Annotated[list[Path], typer.Argument(help="Drawings, scans, PDF files or folders.")],
+    pages: options.Pages,
     output: options.OutputFolder = Path("congeal-find"),
     rotate: options.Rotate = False,
     mirror: options.Mirror = False,
@@ -34,7 +35,7 @@ def find(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Find every occurrence of a symbol on drawings or pages, even under crossing lines.
+    """Find every occurrence of a symbol, even under crossing lines.
 
     Writes matches.csv, pages.csv and an overlay of each page.
     """
@@ -42,6 +43,7 @@ def find(
     from congeal.pages.search.finding import Finder
     from congeal.plot.pages import examine_pages
 
+    files.refuse_writing_among(examples, output)
     inputs = files.input_pages(pages)
     finder = Finder(files.read_symbols(examples), rotate, mirror, scales, threshold)
     log = files.PageLog(output)
@@ -52,7 +54,8 @@ def find(
         table = log.write(files.MATCHES_FILE)
         counts = table["label"].value_counts()
         kinds = ", ".join(f"{count:,} {label}" for label, count in counts.head(8).items())
-        typer.echo(f"{len(table):,} matches on {log.summary}" + (f": {kinds}." if kinds else "."))
+        matches = counted(len(table), "match", "matches")
+        typer.echo(f"{matches} on {log.summary}" + (f": {kinds}." if kinds else "."))
         if table.empty:
             typer.echo(
                 "For other sizes, angles or worn print, see --scales, --rotate, --threshold."

@@ -1,12 +1,12 @@
-"""`congeal operators`: learn image operators from pairs, and apply them."""
+"""`congeal operators`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from congeal.cli.console import EXIT_SOME_INPUTS_FAILED, showing_progress
-from congeal.cli.options import Jobs, OutputFolder
+from congeal.cli import options
+from congeal.cli.console import EXIT_SOME_INPUTS_FAILED, point_to_report, showing_progress
 from congeal.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,22 +36,26 @@ def operators(
             help="An image to run the operators over. For disparity, give it twice: left, right.",
         ),
     ] = None,
-    output: OutputFolder = Path("congeal-operators"),
-    features: Annotated[str, typer.Option(help="outer or identity.")] = "outer",
+    output: options.OutputFolder = Path("congeal-operators"),
+    features: Annotated[
+        str, typer.Option(help="outer (the products of every two pixels) or identity (the pixels).")
+    ] = "outer",
     size: Annotated[
         int | None, typer.Option(min=2, max=70, help="A patch's side. [default: 5; disparity 13]")
     ] = None,
-    components: Annotated[int, typer.Option(min=1, help="How many operators to keep.")] = 8,
-    ridge: Annotated[float, typer.Option(min=0, max=1, help="Shrinkage, for few pairs.")] = 0.0,
-    pairs: Annotated[
-        int, typer.Option(min=100, max=2_000_000, help="How many pairs to generate.")
-    ] = 50_000,
+    components: Annotated[
+        int, typer.Option("--components", "-k", min=1, help="Operators to keep.")
+    ] = 8,
+    ridge: Annotated[
+        float, typer.Option(min=0, max=1, help="Shrinkage, for when pairs are few.")
+    ] = 0.0,
+    pairs: Annotated[int, typer.Option(min=100, max=2_000_000, help="Pairs to generate.")] = 50_000,
     snr: Annotated[float, typer.Option(min=-40, help="Their signal over noise, in dB.")] = 12.0,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Learn operators that measure what pairs of images share.
 
-    With --apply, run them over an image.
+    Writes operators.congeal, report.html and, with --apply, responses.npz.
     """
     import numpy as np
 
@@ -86,7 +90,7 @@ def operators(
         typer.echo(f"Warning: {problem}", err=True)
     if fresh is not None:
         typer.echo(f"Correlations on fresh pairs: {' '.join(f'{c:.3f}' for c in fresh[:8])}")
-    typer.echo(f"Wrote {output / 'report.html'} and the results beside it.")
+    point_to_report(output)
     if problems:
         raise typer.Exit(EXIT_SOME_INPUTS_FAILED)
 
@@ -98,11 +102,11 @@ def _learn_from_generator(
     from congeal.operators.patch_maps import features_of
 
     generate = getattr(patterns, f"{name.partition('-')[0]}_pairs")
-    options: dict[str, Any] = {"snr": snr} | ({"size": size} if size else {})
-    options |= {"pattern": "waves"} if name == "orientation-waves" else {}
+    settings: dict[str, Any] = {"snr": snr} | ({"size": size} if size else {})
+    settings |= {"pattern": "waves"} if name == "orientation-waves" else {}
     # Refuse patches that are too large before making thousands of them.
-    features_of(generate(1, **options).a, str(model.features))
-    examples, fresh = generate(count, **options), generate(10_000, random_state=1, **options)
+    features_of(generate(1, **settings).a, str(model.features))
+    examples, fresh = generate(count, **settings), generate(10_000, random_state=1, **settings)
     model.fit(examples.a, examples.b).calibrate(examples.a, examples.value, examples.period)
     return model.correlate(fresh.a, fresh.b)
 
@@ -112,14 +116,14 @@ def _learn_from_folders(
 ) -> tuple["Array", list[str]]:
     import numpy as np
 
-    from congeal.operators.paired_files import read_pairs
+    from congeal.files.pairs import read_pairs
 
     if not first.is_dir():
         raise InputError(f"{first} is not a folder.")
     a, b, problems = read_pairs(first, second, size)
     fresh = np.random.default_rng(0).permutation(len(a)) % 10 == 9
     if fresh.sum() < 3:
-        raise InputError(f"{len(a)} pairs are too few to learn from; give at least 30.")
+        raise InputError(f"Learning needs at least 30 pairs; got {len(a)}.")
     return model.fit(a[~fresh], b[~fresh]).correlate(a[fresh], b[fresh]), problems
 
 
@@ -139,8 +143,8 @@ def _load(path: Path) -> "PairOperators":
 def _read_channels(paths: list[Path]) -> "Array":
     import numpy as np
 
+    from congeal.files.pairs import unit_grey
     from congeal.images import read_image
-    from congeal.operators.paired_files import unit_grey
 
     images = [unit_grey(read_image(path)) for path in paths]
     if len({image.shape for image in images}) > 1:

@@ -1,13 +1,12 @@
-"""congeal pca"""
+"""`congeal pca`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from congeal.cli.console import report_failures, showing_progress, using_scheduler
-from congeal.cli.options import OutputFolder, Scheduler
-from congeal.cli.table_options import Decimal, Header, Ignore
+from congeal.cli import options
+from congeal.cli.console import point_to_report, report_failures, showing_progress, using_scheduler
 from congeal.errors import InputError
 
 _DEFAULT_COMPONENTS = 40
@@ -18,20 +17,20 @@ def pca(
         list[Path],
         typer.Argument(exists=True, help="One table (CSV, TSV, 2-D .npy), or images of one size."),
     ],
-    output: OutputFolder = Path("congeal-pca"),
+    output: options.OutputFolder = Path("congeal-pca"),
     components: Annotated[
         float | None,
         typer.Option(
             "--components",
             "-k",
-            help="A count, or a share of the variance such as 0.95. [default: up to 40]",
+            help="Components to keep, or a share of the variance: 0.95. [default: up to 40]",
         ),
     ] = None,
     columns: Annotated[
         list[str] | None,
         typer.Option(help="Columns to use: a,b or a:d or 2:5. [default: all that hold numbers]"),
     ] = None,
-    ignore: Ignore = None,
+    ignore: options.Ignore = None,
     standardise: Annotated[
         bool, typer.Option("--standardise", "--standardize", help="Give each column variance 1.")
     ] = False,
@@ -39,11 +38,15 @@ def pca(
     size: Annotated[
         int | None, typer.Option(min=2, max=4096, help="Resize images to a square of this side.")
     ] = None,
-    decimal: Decimal = None,
-    header: Header = None,
-    scheduler: Scheduler = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Find the principal components of a table or of images."""
+    """Find the principal components of a table or of images.
+
+    Writes scores.csv, variance.csv, report.html, and loadings.csv for a table or components.npz
+    for images.
+    """
     from congeal.files.measurements import is_table, read_table
     from congeal.files.output import refuse_overwriting
     from congeal.files.stacks import read_same_size
@@ -58,7 +61,6 @@ def pca(
         return PCA(int(wanted) if float(wanted).is_integer() else wanted, whiten=whiten)
 
     refuse_overwriting([output / name for name in reports.PCA_FILES], inputs)
-    wrote = f"Wrote {output / 'report.html'} and the results beside it."
     is_stack_of_arrays = len(inputs) > 1 and inputs[0].suffix.lower() == ".npy"
     if not is_stack_of_arrays and all(map(is_table, inputs)):
         if len(inputs) > 1 or size or scheduler:
@@ -68,7 +70,8 @@ def pca(
         fitted = model(*table.values.shape).fit(
             table.values if scales is None else table.values / scales
         )
-        typer.echo(f"{reports.write_table_pca(output, fitted, table, scales)}\n{wrote}")
+        typer.echo(reports.write_table_pca(output, fitted, table, scales))
+        point_to_report(output)
     else:
         if columns or ignore or standardise:
             raise InputError("--columns, --ignore and --standardise are for tables, not images.")
@@ -78,4 +81,5 @@ def pca(
         fitted = model(len(stack.images), stack.images[0].size).fit(stack.images)
         (failed,) = (stack.problems != "").nonzero()
         with report_failures(images.select(failed).names, stack.problems[failed], len(images)):
-            typer.echo(f"{reports.write_image_pca(output, fitted, stack, images.names)}\n{wrote}")
+            typer.echo(reports.write_image_pca(output, fitted, stack, images.names))
+            point_to_report(output)

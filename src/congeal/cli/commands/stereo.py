@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from congeal.cli.console import showing_progress
-from congeal.cli.options import Jobs, OutputFolder
+from congeal.cli import options
+from congeal.cli.console import point_to_report, showing_progress
 
 
 def stereo(
     left: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The left view.")],
     right: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The right view.")],
-    output: OutputFolder = Path("congeal-stereo"),
+    output: options.OutputFolder = Path("congeal-stereo"),
     max_disparity: Annotated[
         int | None, typer.Option(help="The largest disparity, in pixels. [default: estimated]")
     ] = None,
@@ -23,15 +23,18 @@ def stereo(
     layers: Annotated[
         int, typer.Option(help="The most surfaces at one pixel: 2 for glass or a reflection.")
     ] = 1,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
 ) -> None:
-    """Measure disparity from a rectified stereo pair."""
+    """Measure disparity from a rectified stereo pair.
+
+    Writes disparity.pfm, certainty.pfm, a picture of each, valid.png and report.html.
+    """
     from congeal.files.output import refuse_overwriting
-    from congeal.plot.stereo import output_paths, write_results
+    from congeal.plot.stereo_report import output_paths, write_results
     from congeal.stereo import disparity
 
     refuse_overwriting(output_paths(output), [left, right])
     with showing_progress():
         depth = disparity(left, right, max_disparity, min_disparity, layers, n_jobs=jobs)
-    summary = write_results(output, depth, f"Disparity of {left.name} and {right.name}")
-    typer.echo(f"{summary}\nReport: {output / 'report.html'}")
+    typer.echo(write_results(output, depth, f"Disparity of {left.name} and {right.name}"))
+    point_to_report(output)

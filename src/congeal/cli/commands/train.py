@@ -1,13 +1,14 @@
-"""`congeal train`: adapt the learned features to a script."""
+"""`congeal train`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from congeal.cli import options
 from congeal.cli.console import report_failures, showing_progress
-from congeal.cli.options import Jobs
-from congeal.errors import InputError
+from congeal.errors import InputError, import_extra
+from congeal.wording import counted
 
 
 def train(
@@ -23,7 +24,9 @@ def train(
     ] = Path("congeal-network.onnx"),
     start: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A network to adapt. [default: congeal's]"),
+        typer.Option(
+            exists=True, dir_okay=False, help="A network to adapt. [default: the shipped one]"
+        ),
     ] = None,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Start from random weights instead.")
@@ -31,21 +34,21 @@ def train(
     steps: Annotated[
         int | None, typer.Option(min=1, help="Training steps. [default: 400; 5000 from scratch]")
     ] = None,
-    jobs: Jobs = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Adapt the recogniser's network to your own labelled images.
 
-    It trains on a GPU if there is one.
+    Writes an ONNX file, for --network. It trains on a GPU if there is one.
     """
-    from congeal.errors import import_extra
     from congeal.files.examples import read_examples
-    from congeal.files.output import replacing
+    from congeal.files.output import refuse_overwriting, replacing
     from congeal.operators.learned import LearnedFeatures
     from congeal.parallel import worker_count
     from congeal.training import train_network
 
     if output.suffix.lower() != ".onnx":
         raise InputError(f"The network is an ONNX file, so its name must end in .onnx: {output}")
+    refuse_overwriting([output], [start] if start else [])
     import_extra("torch", "train").set_num_threads(worker_count(jobs))
     images, labels = read_examples(examples)
     with replacing(output) as temporary, showing_progress():
@@ -57,7 +60,7 @@ def train(
     verdict = "No class has five images, so none was held out to measure the network."
     if result.held_out:
         verdict = (
-            f"Accuracy from one example a class, on {result.held_out:,} held-out images: "
+            f"Accuracy from one example a class, on {counted(result.held_out, 'held-out image')}: "
             f"{result.accuracy_after:.1%} ({start or 'the shipped network'}: "
             f"{result.accuracy_before:.1%})."
         )
