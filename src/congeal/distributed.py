@@ -1,8 +1,7 @@
 """Run an in-memory function over the row blocks of Dask arrays.
 
-This is the one module that knows Dask, and it imports Dask only once given one of its arrays.
-The work goes to whichever scheduler is current. Functions must be pure, since a task whose worker
-dies is run again.
+Dask is imported only once one of its arrays is given. The work goes to whichever scheduler is
+current. Functions must be pure, since a task whose worker dies is run again.
 """
 
 import math
@@ -31,6 +30,12 @@ def as_row_blocks(array: Any) -> Any:
     if any(math.isnan(size) for size in array.shape[1:]):
         array = array.copy().compute_chunk_sizes()
     return array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
+
+
+def with_row_count(array: Any) -> Any:
+    """`as_row_blocks`, with the rows counted if their number is unknown. That takes a pass."""
+    array = as_row_blocks(array)
+    return array.copy().compute_chunk_sizes() if math.isnan(array.shape[0]) else array
 
 
 def flatten_rows(array: Any) -> Any:
@@ -109,14 +114,10 @@ def _aligned(arrays: Sequence[Any]) -> list[Any]:
         as_row_blocks(array if is_dask_array(array) else dask.array.from_array(array, -1))
         for array in arrays
     ]
-    unknown = [math.isnan(array.shape[0]) for array in blocks]
-    if all(unknown) and len(blocks) == 1:
+    if len(blocks) == 1:
         return blocks
     # Equal numbers of blocks would not prove that the rows pair up, so sizes are always counted.
-    blocks = [
-        array.copy().compute_chunk_sizes() if is_unknown else array
-        for array, is_unknown in zip(blocks, unknown, strict=True)
-    ]
+    blocks = list(map(with_row_count, blocks))
     counts = [array.shape[0] for array in blocks]
     if len(set(counts)) > 1:
         raise InputError(f"The inputs have inconsistent numbers of samples: {counts}.")

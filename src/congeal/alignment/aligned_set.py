@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FIELD_GRID = 256  # Bends are so smooth that a larger frame can interpolate them from this.
 _CHUNK_PIXELS = 1 << 18
+_UNBENDING_STEPS = 40  # A bend has no inverse in closed form; each step about halves the error.
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class AlignedSet:
         if xy.ndim == 1:
             return self.map_points_back(xy[None])[:, 0]
         bent = straight = self.transforms.map_points_back(xy)
-        for _ in range(0 if self.bends is None else 40):
+        for _ in range(0 if self.bends is None else _UNBENDING_STEPS):
             straight = straight + (bent - self._bending(straight) - straight) / 2
         return straight
 

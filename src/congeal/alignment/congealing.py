@@ -20,8 +20,8 @@ from congeal.parallel import map_chunks
 OBJECTIVES = ("auto", "entropy", "least_squares")
 _FOUNDERS = 24  # How many images make the first mean.
 _PIONEERS = 128  # How many improve it, before all follow.
-_ROUNDS = 4
-_SWEEPS = 3
+_ROUNDS = 4  # The most searches of the pioneers.
+_SWEEPS = 3  # The most remakes of the mean after each.
 _FIRM = 0.035  # Pixels of uncertainty.
 _ENTROPY_SWEEPS = 25
 
@@ -138,7 +138,7 @@ class _Run:
     def variances(self) -> list[float]:
         """The share of the images' variance that their mean left unexplained at each stage."""
         level, elastic = self.frame.levels[-2:][0], self.motion == "elastic"
-        probe = Probe.at(self.frame, level, self.frame.points(level), elastic, -0.5)
+        probe = Probe.at(self.frame, level, self.frame.points(level), elastic)
         shares = []
         for fits in [self._unmoved(), *self.stages]:
             is_pioneer = np.isin(fits["image"], self.stages[0]["image"])

@@ -64,7 +64,7 @@ class EntropyDescent:
         self.ink, self.fits, self.generators = ink, fits, GENERATOR_COUNTS[motion]
         level, elastic = frame.ink_level, motion == "elastic"
         self.side, self.shape = frame.side / 2**level, frame.shape(level)
-        self.probe = Probe.at(frame, level, frame.points(level), elastic, -0.5)
+        self.probe = Probe.at(frame, level, frame.points(level), elastic)
         self.velocities = np.reshape(self.probe.velocities(self.generators), (2, -1, *self.shape))
         self.stiffness = (
             _PRIOR_SHARE * self.side**2 * prior_precision(self.generators, elastic, upright)

@@ -20,8 +20,8 @@ _CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1], [4, 4, 4, 4]]) / 4
 _MISFIT_FLOOR = 0.03
 _TIE, _DEAD_HEAT = 0.08, 0.05  # Ratios of misfit, as logarithms.
 _LEAST_PERIOD = 0.1  # In sides. A nearer rival lies in the same shallow valley.
-_CLEARER = 0.05
-_START_COUNTS = (5, 16, 48)
+_CLEARER = 0.05  # The gain in shared detail that a pose from a wide search must bring.
+_START_COUNTS = (5, 16, 48)  # Usually; in a wide search or on a very fine pattern; for both.
 _DISTINCT = 1 / 32  # Poses that differ by less than this share of the frame are one answer.
 
 

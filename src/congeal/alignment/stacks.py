@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from congeal.arrays import Array
-from congeal.distributed import as_row_blocks, is_dask_array, reduce_rows
+from congeal.distributed import is_dask_array, reduce_rows, with_row_count
 from congeal.errors import InputError
 from congeal.images import ImageSet, as_images
 from congeal.parallel import chunk_slices, map_anywhere, report_progress
@@ -61,10 +61,10 @@ class Stack:
     ) -> None:
         self._image_shape = image_shape
         is_lazy = is_dask_array(images)
-        self._images: Any = _counted(images) if is_lazy else as_images(images, image_shape)
+        self._images: Any = with_row_count(images) if is_lazy else as_images(images, image_shape)
         if len(self) == 0:
             raise InputError("There are no images to align.")
-        mask = _counted(mask) if is_dask_array(mask) else mask
+        mask = with_row_count(mask) if is_dask_array(mask) else mask
         count = len(mask) if isinstance(mask, Sized) and np.iterable(mask) else 0
         is_common = count > 0 and np.ndim(mask[0]) == 1
         self._common_mask: Array | None = np.asarray(mask) if is_common else None
@@ -141,12 +141,6 @@ class Stack:
     ) -> Callable[..., Summary]:
         as_batch = partial(_batch, self._image_shape, self._common_mask)
         return partial(_summarise_block, function, merge, size, as_batch)
-
-
-def _counted(array: Any) -> Any:
-    """A Dask array in blocks of whole images, whose number is known."""
-    array = as_row_blocks(array)
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
 
 
 def _batch(

@@ -25,7 +25,7 @@ from congeal.parallel import chunk_slices, map_chunks
 SAMPLE_IMAGES = 1024
 SAMPLE_PIXELS = 1 << 24
 _LEAST_SAMPLE = 12
-_SIZES_TO_SEE = 9
+_SIZES_TO_SEE = 9  # The frame has the median size of this many images.
 
 # What is kept of each image. The warp is in the frame's coordinates.
 OUTCOME = np.dtype(
@@ -139,9 +139,8 @@ def _frame_for(stack: Stack, order: Array, motion: str) -> Frame:
     else:
         raise InputError(f"None of the images could be read: {problem}.")
     height, width = np.sort(shapes, axis=0)[len(shapes) // 2].tolist()
-    return Frame(
-        height, width, Counter(channels).most_common(1)[0][0], GENERATOR_COUNTS[motion] > 3
-    )
+    resizes = GENERATOR_COUNTS[motion] >= GENERATOR_COUNTS["similarity"]
+    return Frame(height, width, Counter(channels).most_common(1)[0][0], resizes)
 
 
 def _read(

@@ -13,6 +13,7 @@ from congeal.images import as_image, as_images, to_grey
 from congeal.parallel import map_chunks
 
 _PAIRS_A_CHUNK = 1 << 14
+_PIXELS_A_CHUNK = 1 << 20
 
 
 def tangent_distance(
@@ -67,7 +68,7 @@ def tangent_distance(
             squared -= np.vecdot(left, np.linalg.solve(gram, left[..., None])[..., 0])
         return np.sqrt(np.maximum(squared, 0))
 
-    size = max(1, min(_PAIRS_A_CHUNK // len(second), (1 << 20) // others.shape[1]))
+    size = max(1, min(_PAIRS_A_CHUNK // len(second), _PIXELS_A_CHUNK // others.shape[1]))
     result = np.vstack(map_chunks(distances, len(first), size, n_jobs))
     return result.reshape(*first_axes, *second_axes) if first_axes or second_axes else result.item()
 

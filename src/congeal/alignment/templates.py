@@ -61,8 +61,13 @@ class Probe:
     view: Array
 
     @classmethod
-    def at(cls, frame: Frame, level: int, points: Array, elastic: bool, margin: float) -> "Probe":
-        """For (2, n) points. Samples less than `margin` pixels inside an image are NaN."""
+    def at(
+        cls, frame: Frame, level: int, points: Array, elastic: bool, margin: float = -0.5
+    ) -> "Probe":
+        """For (2, n) points. Samples less than `margin` pixels inside an image are NaN.
+
+        The default reaches to the outer edge of the outermost pixels.
+        """
         points = np.ascontiguousarray(points, np.float32)
         bends = np.empty((0, points.shape[1]), np.float32)
         if elastic:
@@ -141,7 +146,7 @@ def summed(
 
     def sum_block(block: slice) -> None:
         points = frame.points(level, np.arange(block.start, block.stop))
-        probe = Probe.at(frame, level, points, elastic, -0.5)
+        probe = Probe.at(frame, level, points, elastic)
         part = np.zeros((2, channels, points.shape[1]), np.float32)
         gauss_newton.accumulate(images, fits, probe.points, probe.bends, probe.view, part)
         sums[..., block] = part

@@ -20,7 +20,7 @@ class Thumbnails:
         self.shape = np.maximum(np.round(extents * cells), 2).astype(int)
         self.offsets = np.indices(self.shape) - (self.shape[:, None, None] - 1) / 2
         points = self.offsets[::-1].reshape(2, -1) / cells
-        self._probe = Probe.at(frame, self.level, points, False, -0.5)
+        self._probe = Probe.at(frame, self.level, points, False)
         self._blurs = [_blur_matrix(size, breadth * cells) for size in self.shape]
 
     def of(self, images: Array, fits: Array) -> Array:

@@ -18,7 +18,8 @@ _LEAST_OVERLAP = 0.3
 _MOST_STRETCH = 2.5
 _COPIES_SCATTER = 0.012  # Copies differ by less than this share of their variance, noise aside.
 _COPIES_TOLERANCE = 0.62  # A deviation, in pixels, at which an error of 2 is rare.
-_MANY_TIES = 0.1
+_MANY_TIES = 0.1  # If a larger share of the copies tie, all are ambiguous.
+_DEVIATION_FOR_MEDIAN_GAP = 1.4826  # Of Gaussian values.
 _NOISE_CORRELATION = 2.7  # Smoothing ties seven neighbouring residuals together; this is the root.
 
 
@@ -146,7 +147,7 @@ def _residual(fits: Array, holds_copies: bool, usual_noise: float) -> Array:
 
 def _middle_and_spread(values: Array, least_spread: float) -> tuple[float, float]:
     middle = _median(values)
-    return middle, max(1.4826 * _median(np.abs(values - middle)), least_spread)
+    return middle, max(_DEVIATION_FOR_MEDIAN_GAP * _median(np.abs(values - middle)), least_spread)
 
 
 def _median(values: Array) -> float:

@@ -27,7 +27,7 @@ IMAGES_FOLDER = "aligned"
 TABLE_FILE = "transforms.csv"
 MEAN_FILE = "mean.tif"
 MODEL_FILE = "aligner.congeal"
-_MOST_PLAIN_TIFF_BYTES = (1 << 32) - (1 << 25)
+_MOST_PLAIN_TIFF_BYTES = (1 << 32) - (1 << 25)  # Its offsets have 32 bits; the tags need room.
 
 
 def images_to_align(inputs: Sequence[Path], folder: Path) -> ImageSet:

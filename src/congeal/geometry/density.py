@@ -16,7 +16,9 @@ from congeal.geometry.transforms import Affine, Projective
 from congeal.geometry.warp_prior import AFFINE_MODES, MODES, WarpPrior
 
 _MAX_CENTRES = 4096
-_MOST_SLACK = 2.0  # The solver is local, so no deviation may exceed the hand-set one by more.
+# The solver is local, so no deviation may exceed the hand-set one by more than this factor.
+_MOST_SLACK = 2.0
+_MOST_TURN = 0.2  # The deviation, in radians, of the turns that the solver can follow.
 
 
 class TransformDensity(DensityMixin, BaseEstimator):
@@ -142,7 +144,7 @@ def _warp_prior(linear: Array, coefficients: Array) -> WarpPrior:
     # Turns beyond the solver's reach are separate starts. They must not make its shears cheap too.
     directions = np.exp(1j * angles)
     turns = np.angle(directions / np.exp(1j * np.angle(directions.mean())))
-    turns *= min(1, 0.2 / (turns.std() + 1e-12))
+    turns *= min(1, _MOST_TURN / (turns.std() + 1e-12))
     coefficients = coefficients.copy()
     coefficients[..., 1:AFFINE_MODES] = strains + turns[:, None, None] * np.array([[0, -1], [1, 0]])
     coefficients = coefficients.reshape(len(linear), -1)

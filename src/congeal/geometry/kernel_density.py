@@ -20,6 +20,7 @@ from congeal.geometry.motions import turn_angles, turns
 from congeal.parallel import chunk_slices
 
 _WIDTHS = np.geomspace(0.01, 2.56, 17)  # The bandwidths that are tried.
+_FIRST_WIDTH = 6  # Which of them the search starts from.
 _HELD_OUT = 256
 _PAIRS_A_CHUNK = 1 << 18
 
@@ -62,7 +63,7 @@ class KernelDensity:
         def likelihood(steps: Array) -> float:
             return float(_log_mixture(gaps, log_weights, _WIDTHS[steps]).sum())
 
-        steps = np.full(3, 6)
+        steps = np.full(3, _FIRST_WIDTH)
         best, moves = likelihood(steps), np.vstack([-np.eye(3, dtype=int), np.eye(3, dtype=int)])
         while True:
             start = steps

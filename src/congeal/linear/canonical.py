@@ -14,6 +14,7 @@ from congeal.linear.spectrum import fixed_signs
 # Directions whose deviation is below this share of the largest count as exact dependencies.
 _RANK_CUT_SQUARED = 3e-7
 _RANK_CUT_ROOT = 1e-11
+_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class WhitenedViews:
         scatter: Scatter,
         x_width: int,
         *,
-        epsilon: float = 2.0**-52,
+        epsilon: float = _EPSILON,
         standardise: bool = True,
         for_ridge: bool = True,
     ) -> "WhitenedViews":
@@ -155,7 +156,7 @@ def standardising_scales(mean: Array, variances: Array, name: str) -> Array:
     """1 / deviation for each column of the view called `name`, and 0 for a constant one."""
     deviations = np.sqrt(np.maximum(variances, 0))
     # A column that moves only in its last digit, such as a sum of shares, is constant.
-    varies = deviations > 2.0**-51 * np.abs(mean)
+    varies = deviations > 2 * _EPSILON * np.abs(mean)
     if not varies.any():
         raise InputError(f"Every column of {name} is constant, so it has no correlations.")
     return np.divide(1, deviations, out=np.zeros_like(deviations), where=varies)

@@ -289,4 +289,4 @@ def _epsilon(rows: Any) -> float:
 
 def _check_two_rows(count: int) -> None:
     if count < 2:
-        raise InputError("CCA needs more rows than 1 sample.")
+        raise InputError("CCA needs at least 2 rows, and has 1 sample.")

@@ -24,6 +24,7 @@ from congeal.linear.summaries import summarise
 _BATCH_ROWS = 256
 _LEAST_BATCHES_AN_EPOCH = 40
 _SAMPLE_ROWS = 1024
+_MOST_SAMPLE_VALUES = 1 << 26
 _SPARE_PAIRS = 4  # So that the last pair wanted need not be well apart from the next.
 _STEP = 0.3
 _MOMENTUM = 0.8
@@ -106,7 +107,7 @@ class MinibatchSolver:
         leverages = 1 + sum(view.leverages() for view in self.views)
         self._chances = leverages / np.sum(leverages)
         width = x_rows.shape[1] + y_rows.shape[1]
-        self._sample_rows = min(_SAMPLE_ROWS, max(64, (1 << 26) // width))
+        self._sample_rows = min(_SAMPLE_ROWS, max(64, _MOST_SAMPLE_VALUES // width))
 
     def choose_ridge(self, n_components: int) -> tuple[float, float]:
         """The best ridge for a sample of the rows, with its odds scaled down to all of them."""

@@ -7,6 +7,8 @@ from scipy.linalg import eigh, get_lapack_funcs
 
 from congeal.arrays import Array
 
+_MOST_KEPT_VALUES = 1 << 20
+
 
 @dataclass(frozen=True)
 class Scatter:
@@ -48,7 +50,7 @@ class Scatter:
     @property
     def is_bulky(self) -> bool:
         """Whether this is a large copy of the rows themselves, which a model should not keep."""
-        return self.count <= self.width and self.root.size > 1 << 20
+        return self.count <= self.width and self.root.size > _MOST_KEPT_VALUES
 
     def matrix(self) -> Array:
         """The scatter, (d, d), as a new array."""

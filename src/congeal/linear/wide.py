@@ -18,7 +18,7 @@ from congeal.linear.spectrum import (
 )
 from congeal.parallel import chunk_slices
 
-_SMALL_VALUES = 1 << 20
+_SMALL_VALUES = 1 << 20  # Up to this many, even a wide table is quick through its scatter.
 _WIDEST_DENSE_MATRIX = 10_000
 
 

@@ -10,7 +10,7 @@ from congeal.errors import InputError
 
 _LEVELS = 90
 _HARMONICS = 6
-_MOST_AT_THE_ENDS = 0.6
+_MOST_AT_THE_ENDS = 0.6  # The share of readings that may lie in the outer tenths of the range.
 
 
 @dataclass(frozen=True)

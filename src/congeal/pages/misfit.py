@@ -11,7 +11,7 @@ from congeal.pages.glyphs import Cutout, as_glyphs
 if TYPE_CHECKING:
     from congeal.recognition import Recognizer
 
-_COST_FLOOR = 0.01
+_COST_FLOOR = 0.01  # Prices are ratios of costs, which are nearly 0 on a screenshot.
 _LIKE_SHAPES = 0.88  # The correlation from which two classes may differ only in size.
 _SIZE_FLOOR = 0.12  # Added to sizes, in units of the text's, since blur swells small marks most.
 

@@ -16,7 +16,7 @@ from congeal.stereo.survey import search_range
 from congeal.stereo.views import View, as_views
 
 MAX_LAYERS = 4
-USUAL_MATCHED_SHARE = 0.5
+_LEAST_USUAL_SHARE = 0.5  # If fewer pixels match, something is probably wrong with the pair.
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def disparity(
         maps = match_layers(*views, maps, lowest, highest, layers, n_jobs)
     depth = Depth(maps[0], maps[1], maps[2], lowest, highest)
     matched = (depth.valid if layers == 1 else depth.valid[0]).mean()
-    if matched < USUAL_MATCHED_SHARE / layers:
+    if matched < _LEAST_USUAL_SHARE / layers:
         warnings.warn(
             f"Only {matched:.0%} of the pixels matched at disparities from {lowest} to {highest}. "
             "The range may be wrong, the views swapped or not rectified, or the scene transparent.",

@@ -1,4 +1,4 @@
-"""One opaque layer: a wide search in both views, a cross-check, filling, then CCA and phase."""
+"""Matching in bands of rows: a wide search in both views, a cross-check, filling, then CCA and phase."""
 
 import math
 import threading

@@ -15,7 +15,7 @@ LEAST_MATCHED_SHARE = 0.15
 LEAST_SLOPE = 0.04  # A gentler one costs the search less accuracy than resampling would.
 RANGE_SURVEY_WIDTH = 240
 
-_BASELINE = 6
+_BASELINE = 6  # Slopes are measured between cells this far apart.
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,9 @@ from congeal.training.network import Network
 from congeal.training.shapes import Shapes
 from congeal.training.strokes import invented_alphabet
 
+_STEPS, _STEPS_FROM_SCRATCH = 400, 5000
 _OWN_GLYPHS, _MOST_CLASSES = 144, 48  # In a batch.
-_REDRAWN, _LOOSENESS, _WEAR = 0.7, 0.8, 0.4
+_REDRAWN, _LOOSENESS, _WEAR = 0.7, 0.8, 0.4  # The share of those that is drawn anew, and how.
 # Invented letters keep the network able to tell apart symbols that have no examples.
 _INVENTED = Source(invented_alphabet, classes=16, looseness=0.9, wear=0.7)
 _FEWEST_TO_HOLD_OUT, _MOST_HELD_OUT, _TRIALS = 5, 50, 30
@@ -75,7 +76,8 @@ def train_network(
     """
     if from_scratch and start is not None:
         raise InputError("Training starts either from a network or from scratch, not both.")
-    steps = (5000 if from_scratch else 400) if steps is None else steps
+    if steps is None:
+        steps = _STEPS_FROM_SCRATCH if from_scratch else _STEPS
     check_count("steps", steps)
     found, labels = normalise(images), np.asarray(labels)
     if labels.shape != (len(found),):
@@ -97,7 +99,7 @@ def train_network(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(random_state)
         network = Network() if from_scratch else from_onnx(start.network, typical)
-    rate = (0.7 if from_scratch else 0.08) / np.sqrt(max(steps, 400))
+    rate = (0.7 if from_scratch else 0.08) / np.sqrt(max(steps, _STEPS))
     losses = []
     for loss in descend(network, next_batch, lambda done: done / steps, rate):
         losses.append(loss)

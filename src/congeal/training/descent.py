@@ -94,7 +94,7 @@ class _Muon:
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     """Push every singular value towards 1, by Newton-Schulz steps."""
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(4):
+    for _ in range(4):  # The coefficients are Muon's, chosen for speed rather than convergence.
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)

@@ -24,9 +24,7 @@ def train(
     ] = Path("congeal-network.onnx"),
     start: Annotated[
         Path | None,
-        typer.Option(
-            exists=True, dir_okay=False, help="A network to adapt. [default: the shipped one]"
-        ),
+        typer.Option(exists=True, dir_okay=False, help="A network to adapt, not the shipped one."),
     ] = None,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Start from random weights instead.")

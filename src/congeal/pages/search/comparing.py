@@ -14,7 +14,8 @@ _INK = 0.3
 _SLACK = 0.25  # A difference of tone up to this is put down to blur, noise or resampling.
 _IF_CROSSING, _IF_LEAVING = 0.004, 0.025  # What ink inside a symbol counts for, if it is on a line.
 _MOST_INKED = 0.6  # In a patch fuller than this, paths to the rim are everywhere and mean nothing.
-_MOST_HIDDEN = 0.65
+_MOST_HIDDEN = 0.65  # The share of a symbol that lines may cover.
+_SECTORS, _ALL_ROUND = 24, 19  # Ink in this many sectors of the margin surrounds the symbol.
 _MOST_ON_LINES = 0.8  # Beyond this share, lines that merely cross happen to outline the symbol.
 
 
@@ -41,7 +42,8 @@ class Comparer:
         self.margin = ~self.inside & (distance <= 0.35 * symbol.radius + 2)
         self.region = self.inside | self.margin
         y, x = np.nonzero(self.margin)
-        self.sector = ((np.arctan2(y - half, x - half) / np.pi + 1) * 12).astype(int) % 24
+        self.sector = ((np.arctan2(y - half, x - half) / np.pi + 1) * _SECTORS / 2).astype(int)
+        self.sector %= _SECTORS
         # A hole in a filled shape matters as much as a stroke of that outline would.
         outline = cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, None).sum() / 2.5
         self.amount = float(min(ink.sum(), outline * max(1.5, symbol.radius / 16)))
@@ -110,7 +112,7 @@ class Comparer:
     def _own_extra(self, extra: Array, seen: Array, passing: Array) -> float:
         """Ink in the margin belongs to a neighbour, unless it is attached or goes all round."""
         around = extra[self.margin]
-        if around.sum() > 0 and np.count_nonzero(np.bincount(self.sector, around) > 1) < 19:
+        if around.sum() > 0 and np.count_nonzero(np.bincount(self.sector, around) > 1) < _ALL_ROUND:
             # A line attaches nothing, but it may cover the place where something is attached.
             reach = 0.2 * self.symbol.radius
             joint = _grown(self.solid, reach) & _grown((extra > 0).astype(np.uint8), reach)

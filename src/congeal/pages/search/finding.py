@@ -22,7 +22,7 @@ from congeal.pages.sources import as_page, as_pages
 from congeal.parallel import map_chunks
 
 _CLOSE = 0.015  # The mismatch within which a place is surely the symbol.
-_LOOSEST = 0.04
+_LOOSEST = 0.04  # The most mismatch that is considered, unless a threshold is given.
 _SMALLEST_SCALE, _LARGEST_SCALE = 0.05, 20
 _WIDEST_RANGE = 1.7  # One size of cell serves scales that differ by up to this factor.
 _LARGEST_RADIUS = 64  # Larger symbols are sought on a reduced page.

@@ -5,7 +5,8 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.jit import inlined, kernel
 
-_RING = 32
+_RING = 32  # Points round a symbol at which the paper is sampled.
+_GOLDEN_ANGLE = 2.39996
 _FARTHEST = 30  # Steps searched on either side of an edge point.
 
 
@@ -78,7 +79,7 @@ def _paper(grey: Array, pose: Array, radius: float, ring: Array) -> tuple[float,
     """The median tone around a symbol, and whether its inside is lighter (1) or darker (-1)."""
     reach, inside = radius * np.hypot(pose[2], pose[3]), 0.0
     for k in range(_RING):
-        u, v = np.cos(2.39996 * k), np.sin(2.39996 * k)
+        u, v = np.cos(_GOLDEN_ANGLE * k), np.sin(_GOLDEN_ANGLE * k)
         value = _at(grey, pose[0] + (1.15 * reach + 2) * u, pose[1] + (1.15 * reach + 2) * v)
         slot = k
         while slot > 0 and ring[slot - 1] > value:
