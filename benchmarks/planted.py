@@ -40,14 +40,8 @@ def random_warps(count: int, severity: float, rng: np.random.Generator, size: in
     """Exponentials of random generators, about the centre of a view."""
     turn = rng.normal(0, 0.2 * severity, (count, 1)) * [0, -1, 0, 1, 0, 0]
     shift = 3 * size / 64
-    tangents = turn + severity * rng.normal(size=(count, 6)) * [
-        0.05,
-        0.05,
-        shift,
-        0.05,
-        0.05,
-        shift,
-    ]
+    deviations = np.tile([0.05, 0.05, shift], 2)
+    tangents = turn + severity * rng.normal(size=(count, 6)) * deviations
     centre = Affine.from_parts(shift=np.full(2, (size - 1) / 2))
     return centre @ Affine.exp(tangents) @ centre.inverse()
 

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import congeal
+from congeal import plot
 from congeal.operators.bounding_box import normalise_by_box
-from congeal.plot import linear as plot
 from congeal.sample import load_digits
 
 images, labels = load_digits()

@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.cbook import get_sample_data
 
 import congeal
+from congeal import plot
 from congeal.images import to_grey
 from congeal.operators.patterns import orientation_pairs
 from congeal.operators.tuning import angular_orders, position_variation
-from congeal.plot import operators as plot
 
 pairs, fresh = orientation_pairs(snr=12), orientation_pairs(snr=12, random_state=1)
 operators = congeal.PairOperators(n_components=20).fit(pairs.a, pairs.b)

@@ -1,8 +1,9 @@
 """How do filters adapt to a slanted surface, and can two transparent planes be told apart?
 
-Figures 5 and 6 of the paper's section on local disparity. On a disparity gradient one view is a
-scaled copy of the other, so CCA gives the two filters different centre frequencies. Two added
-random-dot planes that cross give two disparities at each pixel, except where they meet.
+After figures 5 and 6 of Borga and Knutsson's "Finding Efficient Nonlinear Visual Operators using
+Canonical Correlation Analysis". On a disparity gradient one view is a scaled copy of the other, so
+CCA gives the two filters different centre frequencies. Two added random-dot planes that cross give
+two disparities at each pixel, except where they meet.
 """
 
 import sys
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 
 import congeal
-from congeal.plot.stereo import filter_pair
+from congeal.plot import filter_pair
 from congeal.stereo import adapted_filters
 
 rng = np.random.default_rng(0)

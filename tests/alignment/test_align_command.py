@@ -13,6 +13,7 @@ from congeal import Affine
 from congeal.alignment import streaming
 from congeal.files import aligned as files
 from congeal.images import as_images
+from tests.folders import contents
 
 VIEWS, TRUTH = copies(photograph("camera"), 1, seed=0, count=12)
 BYTES = (VIEWS * 200).clip(0, 255).astype(np.uint8)
@@ -24,10 +25,6 @@ def scans(tmp_path, monkeypatch):
     (tmp_path / "scans" / "more").mkdir(parents=True)
     for number, image in enumerate(BYTES):
         Image.fromarray(image).save(f"scans/{'more/' * (number > 9)}{number}.png")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_folder_gives_images_a_table_and_a_report(cli, tmp_path):

@@ -11,6 +11,7 @@ from congeal.files.examples import PLACEMENT_KEY
 from congeal.files.glyphs import read_glyphs
 from congeal.files.tables import read_text_table
 from congeal.pages import table_text
+from tests.folders import contents
 
 FONT = FONTS[3]
 TEXTS = [
@@ -22,10 +23,6 @@ TEXTS = [
 def rows(path):
     with path.open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture
