@@ -1,4 +1,4 @@
-"""Matching in bands of rows: a wide search in both views, a cross-check, filling, then CCA and phase."""
+"""Match in bands of rows: search both views, cross-check, fill, then refine by CCA and phase."""
 
 import math
 import threading
