@@ -21,6 +21,10 @@ class Draw:
         """Whether each query's class has an example."""
         return np.isin(self.truth, self.labels)
 
+    def only(self, kept: Array) -> "Draw":
+        """The same examples, with some of the queries."""
+        return Draw(self.examples, self.labels, self.queries[kept], self.truth[kept])
+
 
 def skewed_sizes(top: int, classes: int = 10) -> Array:
     """max(3, top / rank^1.3) for each rank."""
@@ -35,7 +39,7 @@ def digits(
     sizes: Array | None = None,
     taught: int = 10,
 ) -> Draw:
-    """Examples of `taught` digits from `pool`; all the queries, or `sizes` of each digit, shuffled."""
+    """Examples of `taught` digits from `pool`; all queries, or `sizes` of the digits, shuffled."""
     chosen = np.concatenate(
         [_some(rng, pool[1] == digit, examples_a_class) for digit in rng.permutation(10)[:taught]]
     )

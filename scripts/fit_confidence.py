@@ -43,15 +43,15 @@ def printed(rng: np.random.Generator, copies: int, taught: float) -> draws.Draw:
 
 
 def cases(rng: np.random.Generator) -> Iterator[tuple[str, draws.Draw]]:
-    """Named collections, about one in three with symbols that have no example."""
+    """Named collections, many of them with symbols that have no example."""
     omniglot = data.omniglot("background")
     plan = [("tiny", [1] * 10, 18), ("90", draws.skewed_sizes(40), 18)]
-    plan += [("1100", draws.skewed_sizes(500), 6), ("2000", [200] * 10, 3)]
+    plan += [("1100", draws.skewed_sizes(500), 6), ("2000", [200] * 10, 6)]
     for name, (images, labels) in (("mnist", data.mnist("train")), ("usps", data.usps("train"))):
         pool, rest = (images[:2000], labels[:2000]), (images[2000:], labels[2000:])
-        for size, sizes, repeats in plan + [("10000", [1000] * 10, 6)] * (name == "mnist"):
+        for size, sizes, repeats in plan + [("10000", [1000] * 10, 9)] * (name == "mnist"):
             for repeat in range(repeats):
-                is_open = repeat % (2 if size == "10000" else 3) == 1
+                is_open = repeat % 3 == 1
                 draw = draws.digits(rng, pool, rest, 1, sizes, 7 if is_open else 10)
                 yield f"{name} {size}{' open' * is_open}", draw
         for count in (3, 10, 60):
@@ -62,6 +62,18 @@ def cases(rng: np.random.Generator) -> Iterator[tuple[str, draws.Draw]]:
                 ([40] * 10, 8),
             ):
                 yield f"{name} {count}-shot", draws.digits(rng, pool, rest, count, sizes, taught)
+        for taught in (1, 1, 2, 3):
+            for sizes in ([3] * 10, [40] * 10):
+                yield f"{name} {taught} taught", draws.digits(rng, pool, rest, 1, sizes, taught)
+        for present in (1, 1, 1, 2, 2, 3):
+            for size in (1, 20, 200):
+                for taught in (10, 10, 6):
+                    sizes = [size] * present + [0] * (10 - present)
+                    draw = draws.digits(rng, pool, rest, 1, sizes, taught)
+                    yield f"{name} {present} present{' open' * (taught < 10)}", draw
+        for taught in (1, 2, 2, 3) * 2:
+            draw = draws.digits(rng, pool, rest, 1, [rng.choice([3, 30, 150])] * 10, taught)
+            yield f"{name} few, closed", draw.only(draw.taught)
     for alphabet in VALIDATION_ALPHABETS:
         for drawers in (1, 1, 4, 19):
             for taught in (1, 1, 0.7):
@@ -70,6 +82,12 @@ def cases(rng: np.random.Generator) -> Iterator[tuple[str, draws.Draw]]:
     for copies in (1, 1, 6, 40) * 3:
         for taught in (1, 0.7):
             yield f"print {copies}{' open' * (taught < 1)}", printed(rng, copies, taught)
+        few = printed(rng, copies, 0.2)
+        yield f"print {copies}, few taught", few
+        yield f"print {copies}, few, closed", few.only(few.taught)
+        for taught in (1, 1, 0.5):
+            one = printed(rng, 3 * copies, taught)
+            yield f"print {copies}, one present", one.only(one.truth == one.truth[-1])
 
 
 def observe(features: str, draw: draws.Draw) -> dict[str, np.ndarray]:
@@ -84,7 +102,8 @@ def observe(features: str, draw: draws.Draw) -> dict[str, np.ndarray]:
 def fit(observed: list[dict[str, np.ndarray]]) -> dict[str, list[float]]:
     """Both models. A large collection weighs more than a small one, but far less than its size."""
     cues = np.concatenate([case["cues"] for case in observed]).astype(float)
-    weights = np.concatenate([np.full(n := len(case["cues"]), 5 / n**0.6) for case in observed])
+    sizes = [len(case["cues"]) for case in observed]
+    weights = np.concatenate([np.full(n, 5 / (n + 20) ** 0.6) for n in sizes])
     models = {}
     for target in ("right", "taught"):
         truth = np.concatenate([case[target] for case in observed])

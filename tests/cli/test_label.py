@@ -57,6 +57,12 @@ def test_every_form_of_examples_gives_the_same_labels(cli, tmp_path, table):
         assert labels(tmp_path / f"{examples}-out") == list("ABCK")
 
 
+def test_a_model_never_replaces_an_image(cli, tmp_path):
+    before = (tmp_path / "flat" / "A.png").read_bytes()
+    assert cli("fit", "flat", "-o", "flat/A.png").exit_code == 2
+    assert (tmp_path / "flat" / "A.png").read_bytes() == before
+
+
 def test_a_bad_file_gets_its_own_row(cli, tmp_path):
     save(np.full((30, 30), 255, np.uint8), tmp_path / "scans" / "blank.png")
     (tmp_path / "scans" / "cut.png").write_bytes((tmp_path / "flat" / "A.png").read_bytes()[:200])

@@ -106,6 +106,27 @@ def test_folders_are_searched_in_natural_order_past_litter(tmp_path):
     assert as_images(tmp_path).names == [str(tmp_path / name) for name in wanted]
 
 
+def test_links_are_followed_once_results_are_left_out_and_other_formats_get_a_row(tmp_path):
+    for name in ("elsewhere/a.png", "in/b.png", "in/out/copy.png", "in/out/.congeal/x.png"):
+        save(GLYPH, tmp_path / name)
+    (tmp_path / "in" / "c.HEIC").write_bytes(b"ftypheic")
+    (tmp_path / "in" / "link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "in" / "loop").symlink_to(tmp_path / "in")
+    images = as_images(tmp_path / "in")
+    assert images.names == [
+        str(tmp_path / "in" / name) for name in ("b.png", "c.HEIC", "link/a.png")
+    ]
+    assert "not a PNG" in str(list(images.read_each())[1])
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"), [((55, 53, 3), "one colour image"), ((8, 1, 28, 28), "channels first")]
+)
+def test_other_layouts_are_named(shape, message):
+    with pytest.raises(InputError, match=message):
+        as_images(np.zeros(shape))
+
+
 def test_a_selection_pickles_without_the_rest():
     stack = np.random.default_rng(0).integers(0, 255, (1000, 28, 28), np.uint8)
     data = pickle.dumps(as_images(stack).select([7, 3]))

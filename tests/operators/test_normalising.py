@@ -61,6 +61,24 @@ def test_a_faint_mark_that_fills_half_a_noisy_crop_is_not_blank():
     ).has_ink.all()
 
 
+def test_pale_ink_under_a_vignette_gives_the_clean_glyph():
+    y, x = np.mgrid[-0.5:0.5:164j, -0.5:0.5:158j]
+    photograph = (153 + 0.3 * np.pad(GLYPH, 50, "edge")) * (1 - 0.5 * (x**2 + y**2))
+    clean, found = normalise([GLYPH, np.random.default_rng(0).normal(photograph, 2)]).images
+    assert np.corrcoef(clean.ravel(), found.ravel())[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("rim", [1, 25, ((0, 0), (20, 0))])
+def test_a_box_or_a_table_round_the_paper_is_not_ink(rim):
+    assert_allclose(*normalise([GLYPH, np.pad(GLYPH, rim)]).images, atol=1e-3)
+
+
+def test_a_box_that_is_part_of_the_glyph_stays():
+    nested = np.pad(np.pad(np.pad(np.full((10, 10), 255), 4), 9, constant_values=255), 4)
+    loose = np.pad(nested, 10, constant_values=255)
+    assert_allclose(*normalise([nested, loose], lean=-100).images, atol=1e-3)
+
+
 def test_a_speck_is_dropped_and_the_dot_of_an_i_is_kept():
     specked = GLYPH.copy()
     specked[3, 3] = 0

@@ -50,6 +50,20 @@ def test_classes_need_not_be_balanced_or_present(model):
     assert together >= max(0.95, model.score(DIGITS[rows], TRUTH[rows]))
 
 
+@pytest.mark.parametrize("present", [[0], [3], [6], [8], [0, 1], [3, 7]])
+def test_most_classes_may_be_absent(model, present):
+    rows = np.isin(TRUTH, present)
+    assert np.mean(model.label(DIGITS[rows]).label == TRUTH[rows]) > 0.95
+
+
+def test_one_taught_class_does_not_take_everything():
+    status = Recognizer().fit(DIGITS[FIRST[[3]]], [3]).label(DIGITS[:600]).status
+    assert np.mean(status[TRUTH[:600] != 3] == "accepted") < 0.1
+    assert np.mean(status[TRUTH[:600] == 3] == "accepted") > 0.6
+    printed = Recognizer().fit(letters("A"), ["A"]).label(letters("ABX57", size=33))
+    assert (printed.status == "accepted").tolist() == [True, False, False, False, False]
+
+
 def test_digits_without_an_example_are_not_accepted():
     status = Recognizer().fit(DIGITS[FIRST[:7]], TRUTH[FIRST[:7]]).label(DIGITS).status
     assert np.mean(status[TRUTH < 7] == "accepted") > 0.85

@@ -16,6 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from congeal.arrays import Array
 from congeal.jit import inlined, kernel
 
+# Sizes as in `warp_prior` and `orientation`, since Numba's cache watches only this file.
 LANES = 8
 GRID = 16
 PITCH = GRID + 2

@@ -16,6 +16,7 @@ from congeal.images import ImageSet, as_images
 from congeal.images.array_files import is_array_file, open_archive, read_idx
 from congeal.images.collection import is_image_file, is_litter, natural_order
 from congeal.images.sources import BrokenFile, Source, describe, open_file
+from congeal.wording import counted
 
 if TYPE_CHECKING:
     from congeal.recognition import Recognizer
@@ -30,7 +31,7 @@ def load_recognizer(path: Path, n_jobs: int | None = None, **parameters: Any) ->
     """A fitted recogniser, from examples with these parameters, or from a model file."""
     from congeal.recognition import Recognizer
 
-    if path.is_dir() or path.suffix.lower() in _TABLE_SUFFIXES or is_image_file(path):
+    if holds_examples(path):
         return Recognizer(n_jobs=n_jobs, **parameters).fit(*read_examples(path))
     model = load(path)
     if not isinstance(model, Recognizer):
@@ -42,6 +43,11 @@ def load_recognizer(path: Path, n_jobs: int | None = None, **parameters: Any) ->
             "Fit it again from its examples."
         )
     return model
+
+
+def holds_examples(path: Path) -> bool:
+    """Whether a path names examples. Any other is taken for a model file."""
+    return path.is_dir() or path.suffix.lower() in _TABLE_SUFFIXES or is_image_file(path)
 
 
 def read_examples(path: Path) -> tuple[ImageSet, Array]:
@@ -115,7 +121,7 @@ def _from_table(path: Path) -> tuple[ImageSet, list[str]]:
             sources.append(open_file(file))
         count = len(sources[numbers[file]])
         if position is not None and position >= count:
-            raise InputError(f"{path}, line {line}: {file} holds only {count} images.")
+            raise InputError(f"{path}, line {line}: {file} holds only {counted(count, 'image')}.")
         positions = range(count) if position is None else [position]
         origin += [(numbers[file], place, label.strip()) for place in positions]
     return ImageSet(sources, np.array([row[:2] for row in origin])), [row[2] for row in origin]

@@ -2,14 +2,15 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from congeal.errors import InputError
 from congeal.files.output import write_text
+from congeal.images.collection import WORKING_FILES
 
-WORKING_FILES = ".congeal"  # Hidden, so that it is never taken for images or for a class.
 _FORMAT = 1
 
 
@@ -60,6 +61,21 @@ class Run:
         needed = [*run.inputs, *filter(None, [run.examples])]
         starts = [*filter(Path.is_dir, starts), Path.cwd()]
         return run, max(starts, key=lambda start: sum((start / path).exists() for path in needed))
+
+
+def refuse_replacing_foreign(folder: Path, names: Iterable[str]) -> None:
+    """Refuse to go on if a result of one of these names would replace a file that is not ours.
+
+    A folder is ours once it has working files, which are made before any result is written.
+    """
+    if (folder / WORKING_FILES).is_dir():
+        return
+    for path in (folder / name for name in names):
+        if path.exists():
+            raise InputError(
+                f"A result would replace {path}, in a folder that is not an earlier output of "
+                "congeal label, read or discover. Move that file or choose another -o."
+            )
 
 
 def run_file(folder: Path) -> Path:

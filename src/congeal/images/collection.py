@@ -18,6 +18,9 @@ from congeal.images.pictures import PICTURE_SUFFIXES, picture_pixels
 from congeal.images.pixels import check_dtype, check_image
 from congeal.images.sources import InMemory, PictureFile, Source, TiffFile, describe, open_file
 
+WORKING_FILES = ".congeal"  # Marks a folder of results. Hidden, so never taken for a class.
+_UNSUPPORTED_SUFFIXES = {".avif", ".cr2", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef", ".svg"}
+
 
 @dataclass(frozen=True)
 class ImageSet:
@@ -123,7 +126,7 @@ def as_images(images: Any, image_shape: Sequence[int] | None = None) -> ImageSet
         return ImageSet.from_sources([InMemory("", images.images)], images.placement)
     if hasattr(images, "toarray"):
         raise InputError("Sparse input is not supported for images; pass a dense array.")
-    if _is_path(images):
+    if _is_path(images) or isinstance(images, Image.Image):
         images = [images]
     if hasattr(images, "__array__") and np.ndim(images) != 1:
         return ImageSet.from_sources([InMemory("", _as_stack(np.asarray(images), image_shape))])
@@ -132,7 +135,7 @@ def as_images(images: Any, image_shape: Sequence[int] | None = None) -> ImageSet
     items: list[Any] = [
         picture_pixels(item) if isinstance(item, Image.Image) else item for item in images
     ]
-    if items and not _is_path(items[0]) and np.ndim(items[0]) < 2:
+    if items and all(not _is_path(item) and np.ndim(item) < 2 for item in items):
         return as_images(_as_stack(np.asarray(items), image_shape))
     sources: list[Source] = []
     for are_paths, group in groupby(items, key=_is_path):
@@ -159,18 +162,23 @@ def read_image(path: str | os.PathLike[str]) -> Array:
 
 
 def find_image_files(folder: Path) -> list[Path]:
-    """Image files below a folder, with numbers in numeric order and system litter left out."""
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not is_litter(name)]
+    """Image files below a folder, in numeric order, without litter or congeal's own results."""
+    found, seen = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        is_result = WORKING_FILES in folders and bool(seen)
+        if is_result or os.path.realpath(parent) in seen:
+            folders.clear()
+            continue
+        seen.add(os.path.realpath(parent))
+        folders[:] = sorted(name for name in folders if not is_litter(name))
         paths = (Path(parent, name) for name in files if not is_litter(name))
         found += [path for path in paths if is_image_file(path)]
     return sorted(found, key=natural_order)
 
 
 def is_image_file(path: Path) -> bool:
-    """Whether the name is that of a supported file."""
-    return path.suffix.lower() in PICTURE_SUFFIXES or is_array_file(path)
+    """Whether the name is that of an image file. One that cannot be decoded gets its own row."""
+    return path.suffix.lower() in PICTURE_SUFFIXES | _UNSUPPORTED_SUFFIXES or is_array_file(path)
 
 
 def is_litter(name: str) -> bool:
@@ -211,6 +219,13 @@ def _as_stack(array: Array, image_shape: Sequence[int] | None) -> Array:
         raise InputError(
             f"Expected images of shape (n, h, w), got shape {array.shape}. Reshape your data: "
             "pass one image as [image], and give image_shape for flattened images."
+        )
+    # No glyph is three pixels wide, and none has dozens of channels.
+    if array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 4 * array.shape[2]:
+        raise InputError(f"Shape {array.shape} is one colour image. Pass it as [image].")
+    if array.ndim == 4 and array.shape[1] in (1, 3, 4) and min(array.shape[2:]) > 4:
+        raise InputError(
+            f"Shape {array.shape} has its channels first. Pass images.transpose(0, 2, 3, 1)."
         )
     if 0 in array.shape[1:]:
         raise InputError(f"Images of shape {array.shape[1:]} have no pixels.")

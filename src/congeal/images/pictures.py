@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from congeal.arrays import Array
 from congeal.errors import InputError
@@ -14,7 +14,7 @@ from congeal.images.pixels import MAX_PIXELS, check_size, without_alpha
 MAX_PAGES = 1_000_000
 TIFF_SUFFIXES = {".tif", ".tiff"}
 PICTURE_SUFFIXES = TIFF_SUFFIXES | {
-    *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp"),
+    *(".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp", ".gif", ".webp"),
     *(".pnm", ".pbm", ".pgm", ".ppm"),
 }
 # Named, because some of Pillow's other readers start outside programs.
@@ -41,7 +41,7 @@ def _open(path: Path) -> ImageFile.ImageFile:
 
 def picture_pixels(picture: Image.Image) -> Array:
     """A Pillow image as it is displayed."""
-    if picture.getexif().get(0x0112, 1) != 1:
+    if picture.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         pixels = np.asarray(picture)

@@ -1,11 +1,17 @@
-"""Normalising, and feature maps: hand-made and learned."""
+"""Normalising, and feature maps: hand-made and learned.
 
-from congeal.operators.gauge import Gauge
-from congeal.operators.learned import LearnedFeatures
-from congeal.operators.normalising import Normalised, normalise
-from congeal.operators.orientation import orientation_maps
-from congeal.operators.pairs import PairOperators
+Names load on first use, since operators from pairs bring in scikit-learn.
+"""
 
-SAVED_TYPES = (Gauge, LearnedFeatures, PairOperators)
+from congeal.lazy import exports
 
-__all__ = ["LearnedFeatures", "Normalised", "PairOperators", "normalise", "orientation_maps"]
+__all__, __getattr__, __dir__ = exports(
+    __name__,
+    {
+        "learned": ("LearnedFeatures",),
+        "normalising": ("Normalised", "normalise"),
+        "orientation": ("orientation_maps",),
+        "pairs": ("PairOperators",),
+        "saved": ("SAVED_TYPES",),
+    },
+)

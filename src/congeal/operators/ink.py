@@ -7,6 +7,7 @@ from congeal.jit import inlined, kernel
 
 CERTAIN = 10.0  # The polarity evidence of a crop whose whole border is paper.
 _BINS = 256
+_PEN_OF_AREA = 4 / np.pi  # A stroke's width, from its area over its rising edges along x and y.
 _FAINTEST_MARK = 0.35  # A mark that never gets this dark is a stain or show-through.
 
 
@@ -29,9 +30,11 @@ def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array, pen:
         flat = pixels[start : start + height * width]
         start += height * width
         image = flat.reshape(height, width)
+        _remove_rim(image)
         is_clean = _border_is(image, np.float32(0)) or _border_is(image, np.float32(1))
         if not is_clean:
-            _remove_shading(image)
+            if not _remove_smooth_shading(image):
+                _remove_even_slope(image)
             _stretch(flat)
         evidence[i] = _light_ink_evidence(image)
         if evidence[i] + lean[i] <= 0:
@@ -72,7 +75,98 @@ def _stretch(flat: Array) -> None:
 
 
 @kernel
-def _remove_shading(image: Array) -> None:
+def _remove_rim(image: Array) -> None:
+    """Paint out a dark box, or the table round a card, with the paper inside it.
+
+    A rim about as thick as the strokes inside it may be part of the glyph, and stays.
+    """
+    height, width = image.shape
+    top, left, bottom, right = 0, 0, height, width
+    while bottom - top > 12 and right - left > 12:
+        if _count_dark(image, top, top + 1, left, right) == right - left:
+            top += 1
+        elif _count_dark(image, bottom - 1, bottom, left, right) == right - left:
+            bottom -= 1
+        elif _count_dark(image, top, bottom, left, left + 1) == bottom - top:
+            left += 1
+        elif _count_dark(image, top, bottom, right - 1, right) == bottom - top:
+            right -= 1
+        else:
+            break
+    thickness = max(max(top, left), max(height - bottom, width - right))
+    if thickness == 0:
+        return
+    top, left, bottom, right = top + 2, left + 2, bottom - 2, right - 2  # Past the blurred edge.
+    dark = _count_dark(image, top, bottom, left, right)
+    is_clear_of_edge = dark == _count_dark(image, top + 1, bottom - 1, left + 1, right - 1)
+    if not is_clear_of_edge or not 0 < dark < 0.3 * (bottom - top) * (right - left):
+        return
+    edges = 0
+    for y in range(top + 1, bottom):
+        for x in range(left + 1, right):
+            edges += (image[y, x] < 0.5) * ((image[y - 1, x] >= 0.5) + (image[y, x - 1] >= 0.5))
+    if 0.5 < thickness * edges / (_PEN_OF_AREA * dark) < 1.8:
+        return
+    for y in range(height):
+        for x in range(width):
+            image[y, x] = image[min(max(y, top), bottom - 1), min(max(x, left), right - 1)]
+
+
+@kernel
+def _count_dark(image: Array, top: int, bottom: int, left: int, right: int) -> int:
+    count = 0
+    for y in range(top, bottom):
+        for x in range(left, right):
+            count += image[y, x] < 0.5
+    return count
+
+
+@kernel
+def _remove_smooth_shading(image: Array) -> bool:
+    """If the border has no step in it, subtract the surface that spans it (a Coons patch)."""
+    height, width = image.shape
+    knots = min(16, min(height, width) // 5)
+    if knots < 8:
+        return False
+    sides, counts = np.zeros((4, knots)), np.zeros((4, knots))  # Top, bottom, left and right.
+    for k in range(2 * (height + width)):
+        y, x = _border_point(k, height, width)
+        side = (k & 1) + 2 * (k >= 2 * width)
+        knot = x * knots // width if side < 2 else y * knots // height
+        sides[side, knot] += image[y, x]
+        counts[side, knot] += 1
+    for side in range(4):
+        for knot in range(knots):
+            sides[side, knot] /= counts[side, knot]
+            if knot and abs(sides[side, knot] - sides[side, knot - 1]) > 0.15:
+                return False
+    for x in range(width):
+        u = x / (width - 1)
+        top = (
+            _between(sides[0], u) - (1 - u) * _between(sides[2], 0.0) - u * _between(sides[3], 0.0)
+        )
+        bottom = (
+            _between(sides[1], u) - (1 - u) * _between(sides[2], 1.0) - u * _between(sides[3], 1.0)
+        )
+        for y in range(height):
+            image[y, x] -= top + (bottom - top) * y / (height - 1)
+    for y in range(height):
+        left, right = _between(sides[2], y / (height - 1)), _between(sides[3], y / (height - 1))
+        for x in range(width):
+            image[y, x] -= left + (right - left) * x / (width - 1)
+    return True
+
+
+@kernel
+def _between(knots: Array, share: float) -> float:
+    """Interpolate the means of equal stretches of a side, at a share of its length."""
+    place = share * len(knots) - 0.5
+    k = min(max(int(place), 0), len(knots) - 2)
+    return knots[k] + (place - k) * (knots[k + 1] - knots[k])
+
+
+@kernel
+def _remove_even_slope(image: Array) -> None:
     """Subtract a plane fitted to the border, if most of the border lies on one."""
     height, width = image.shape
     if min(height, width) < 8:
@@ -253,7 +347,7 @@ def _drop_specks(flat: Array, height: int, width: int, seen: Array, queue: Array
                         queue[end], seen[q] = q, 0
                         end += 1
         if mass > heaviest:
-            heaviest, pen = mass, 1.27 * mass / edge
+            heaviest, pen = mass, _PEN_OF_AREA * mass / edge
         # The queue keeps every mark, each ended by its complemented last entry.
         queue[end - 1] = ~queue[end - 1]
         marks += 1

@@ -10,7 +10,7 @@ from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.images import ImageSet, as_images, without_alpha
 from congeal.images.pixels import LUMA
-from congeal.operators.ink import extract_ink
+from congeal.operators.ink import CERTAIN, extract_ink
 from congeal.operators.normalising_kernels import SIZE, SLANT_REMOVED, SPREAD, resample
 from congeal.parallel import map_chunks
 
@@ -48,6 +48,11 @@ class Normalised:
     def has_ink(self) -> Array:
         """(n,) bool: False for blank and unreadable images."""
         return self.moments[:, 3] > 0
+
+    @property
+    def common_lean(self) -> float:
+        """A `lean` for the set: tight crops may not show which tone is ink, but usually agree."""
+        return float(0.8 * CERTAIN * np.tanh(self.light_ink.sum() / CERTAIN))
 
     @classmethod
     def join(cls, parts: Sequence["Normalised"]) -> "Normalised":

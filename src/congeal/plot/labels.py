@@ -14,8 +14,7 @@ from congeal.plot.thumbnails import SHEET_COLUMNS, sprite_sheet, thumbnail, thum
 from congeal.recognition import Labelling
 from congeal.recognition.examples import Examples
 from congeal.recognition.results import STATUSES
-
-__all__ = ["write_label_report"]
+from congeal.wording import counted
 
 _CELL = 44
 _TILES = 3000  # Shared among the classes, so that the page opens at once for any collection.
@@ -35,7 +34,7 @@ class _Sheet:
 
 def summary(result: Labelling) -> str:
     """How many images there are, and how many have each status."""
-    return f"{len(result):,} image{'s' * (len(result) != 1)}: {_counted(result.status)}."
+    return f"{counted(len(result), 'image')}: {_counted(result.status)}."
 
 
 def write_label_report(path: Path, images: ImageSet, result: Labelling, examples: Examples) -> None:

@@ -7,8 +7,6 @@ from matplotlib.figure import Figure
 from congeal.arrays import Array
 from congeal.recognition import Explanation
 
-__all__ = ["explanation"]
-
 
 def explanation(result: Explanation) -> Figure:
     """Draw the answer and its runner-up: the warp over the image, its result, and what is left."""
@@ -39,7 +37,7 @@ def explanation(result: Explanation) -> Figure:
 
 def _show(axes: Axes, ink: Array, title: str) -> None:
     axes.imshow(1 - ink, cmap="gray", vmin=0, vmax=1)
-    axes.set(xticks=[], yticks=[], xlim=(-0.5, 31.5), ylim=(31.5, -0.5))
+    axes.set(xticks=[], yticks=[], xlim=(-0.5, len(ink) - 0.5), ylim=(len(ink) - 0.5, -0.5))
     axes.set_xlabel(title, fontsize=9)
 
 

@@ -20,7 +20,7 @@ from congeal.recognition.index import ExampleIndex
 from congeal.recognition.scoring import Scorer, Shortlist
 
 _COST_OF_A_NAT = 2 * TRANSFORM_WEIGHT
-_LOG_COST_OF_A_NAT = 0.005
+_LOG_COST_OF_A_NAT = 0.005  # Puts a subspace's log density on the scale of the other scores.
 
 
 def congealed(examples: Examples, class_index: Array, n_jobs: int | None) -> Examples:
@@ -43,7 +43,9 @@ class CanonicalScorer(Scorer):
         self, index: ExampleIndex, features: Features, matcher: GlyphMatcher, prior: Any
     ) -> None:
         self.index, self.features, self.matcher = index, features, matcher
-        self._density = None if isinstance(prior, WarpPrior) else prior or TransformDensity.default()
+        self._density = (
+            None if isinstance(prior, WarpPrior) else prior or TransformDensity.default()
+        )
         views = index.views
         # One mean for each class in each pose.
         keys, self._mean_of_view, counts = np.unique(

@@ -13,7 +13,14 @@ from congeal.parallel import chunk_slices
 from congeal.recognition import confidence
 from congeal.recognition.examples import Rows
 from congeal.recognition.graph import NeighbourGraph
-from congeal.recognition.results import STATUSES, Labelling, labels_or_none
+from congeal.recognition.results import (
+    ACCEPTED,
+    BLANK,
+    STATUSES,
+    UNREADABLE,
+    Labelling,
+    labels_or_none,
+)
 from congeal.recognition.scoring import CANDIDATES, COST_FLOOR, Scores
 from congeal.recognition.spreading import spread
 from congeal.recognition.walk import Walk
@@ -102,7 +109,7 @@ class Collection:
         given = np.array([class_of[label] for label in answers.values()], np.int64)
 
         label, runner_up, example = np.full((3, len(self._problem)), -1)
-        sureness, status = np.zeros(len(label)), np.where(self._problem == "", 3, 4)
+        sureness, status = np.zeros(len(label)), np.where(self._problem == "", BLANK, UNREADABLE)
         if self.graph:
             decision = self.decide(positions, given)
             found, rows = decision.candidates, np.arange(len(self.inked))
@@ -112,7 +119,7 @@ class Collection:
                 runner_up[self.inked] = found.classes[rows, decision.second]
             judged = confidence.judge(decision.cues, self._calibration)
             sureness[self.inked], status[self.inked] = judged
-        label[positions], sureness[positions], status[positions] = given, 1, 0
+        label[positions], sureness[positions], status[positions] = given, 1, ACCEPTED
         example[positions] = self._example_counts.sum() + np.arange(len(positions))
         return Labelling(
             labels_or_none(classes, label),

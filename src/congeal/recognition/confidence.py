@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from congeal.arrays import Array
+from congeal.recognition.results import ACCEPTED, DOUBTFUL, UNKNOWN
 from congeal.recognition.spreading import Spread, quantile_by_class
 from congeal.recognition.walk import Walk
 
@@ -41,7 +42,7 @@ def cues(
 
     def lead(values: Array, limit: float) -> Array:
         rival = np.where(chosen, -np.inf, values).max(axis=1)
-        return limit * np.tanh((values[rows, best] - rival) / limit)
+        return limit * np.tanh((values[rows, best] - rival) / limit) * (walk.class_count > 1)
 
     def around(values: Array) -> Array:
         """A mean over nearby images that got the same answer."""
@@ -56,6 +57,9 @@ def cues(
     relative_reach = np.log(reach / (quantile_by_class(reach, answer, 0.9) + 1e-9) + 0.003)
     lead_around, counts = around(own_lead), np.bincount(answer)
     size, everywhere = np.tanh(np.log1p(walk.images_a_class / 10) / 3), np.ones(len(best))
+    bulk = np.log(counts[answer] / np.median(counts[counts > 0])).clip(-1, 0.6)
+    fewness = 1 / walk.class_count
+    copies = 1 - walk.images_a_class * walk.class_count / len(best)
     local = [
         lead(spread.evidence, 40) / 4,
         own_lead,
@@ -64,12 +68,23 @@ def cues(
         cost_around,
         cost_around - quantile_by_class(cost_around, answer, 0.15),
         relative_reach.clip(max=0),
-        np.log(counts[answer] / np.median(counts[counts > 0])).clip(-1, 1),
+        bulk,
+        # A class that is no larger than the others has probably swallowed no stranger.
+        bulk.clip(min=0) * relative_reach.clip(max=0),
+        bulk.clip(min=0),
         # Where much of a collection is out of reach, some symbols have no example; where little
         # is, that little is more likely a rare style.
         everywhere * np.mean(relative_reach < _OUT_OF_REACH),
         everywhere * lead_around.mean(),
         everywhere * np.log(min(examples_a_class, 100)),
+        # A lead says little where there are few rivals, so there the cost must speak.
+        fewness * everywhere,
+        fewness * log_cost,
+        fewness * lead_around,
+        # Near copies show print, which should come near its example too.
+        copies * everywhere,
+        copies * log_cost,
+        np.maximum(log_cost + 0.5, 0),
         everywhere,
     ]
     # The graph's cues grow reliable with the size of the collection, so each may vary with it.
@@ -80,7 +95,9 @@ def judge(cues: Array, calibration: str) -> tuple[Array, Array]:
     """The confidence and the status of each answer."""
     models = _coefficients()[calibration]
     confidence, is_taught = expit(cues @ models["right"]), expit(cues @ models["taught"])
-    status = np.select([confidence >= ACCEPTED_FROM, is_taught < 0.5], [0, 2], 1)
+    status = np.select(
+        [confidence >= ACCEPTED_FROM, is_taught < 0.5], [ACCEPTED, UNKNOWN], DOUBTFUL
+    )
     return confidence, status
 
 

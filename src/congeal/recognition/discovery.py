@@ -10,22 +10,20 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.images import ImageSet, as_images
-from congeal.operators.ink import CERTAIN
 from congeal.operators.normalising import normalise
 from congeal.operators.normalising_kernels import SIZE
-from congeal.parallel import chunk_slices, map_anywhere, map_chunks, report_progress
+from congeal.parallel import chunk_slices, map_chunks
 from congeal.recognition.engine import Settings
 from congeal.recognition.examples import Sizes
 from congeal.recognition.features import Features
-from congeal.recognition.graph import Projection, neighbours
+from congeal.recognition.graph import neighbours
 from congeal.recognition.grouping import distances_to_means, find_groups
 from congeal.recognition.grouping_means import congealed_means
+from congeal.recognition.points import read_points
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_CHUNK = 128
-_SAMPLE_CHUNKS = 24
 _PLACEMENT_WEIGHT = 2.0  # Puts o and O about as far apart as two different shapes.
 _WIDTH_WEIGHT = 2.5  # Normalising leaves 0 and O nearly alike.
 _STEADY = 0.04  # In print, like glyphs' tops and bottoms agree to this share of the text's size.
@@ -111,9 +109,9 @@ def discover(
         raise InputError(f"n_groups must be None or a whole number from 1; got {n_groups!r}.")
     images, settings = (
         as_images(images),
-        Settings.of("elastic", features, None, "examples", False, False),
+        Settings.of(features),
     )
-    lean = _lean(images)
+    lean = normalise(images.select(slice(0, None, len(images) // 64 + 1)), n_jobs=1).common_lean
     points, sizes, breadth, has_ink, problem = _describe(images, settings.features, lean, n_jobs)
     inked = np.flatnonzero(has_ink)
     if n_groups and n_groups > len(inked):
@@ -166,43 +164,22 @@ def members_of(group: Array, distance: Array) -> list[Array]:
     return np.split(order, np.bincount(group[order]).cumsum())[:-1]
 
 
-def _lean(images: ImageSet) -> float:
-    """Tight crops may not show which tone is the ink, but a collection usually agrees."""
-    sample = normalise(images.select(slice(0, None, len(images) // 64 + 1)), n_jobs=1)
-    return float(0.8 * CERTAIN * np.tanh(sample.light_ink.sum() / CERTAIN))
-
-
 def _describe(
     images: ImageSet, features: Features, lean: float, n_jobs: int | None
 ) -> tuple[Array, Sizes, Array, Array, Array]:
     """Reduced descriptors, sizes, breadths, whether each has ink, and why any was unreadable."""
-    chunks = chunk_slices(len(images), _CHUNK) or [slice(0, 0)]
-    sampled = range(0, len(chunks), -(-len(chunks) // _SAMPLE_CHUNKS))
-    order = [*sampled, *(number for number in range(len(chunks)) if number not in sampled)]
-    subsets = (images.select(chunks[number]) for number in order)
-    parts: dict[int, list[Any]] = {}
-    for number, part in zip(
-        order, map_anywhere(partial(_read, features, lean), subsets, n_jobs), strict=True
-    ):
-        parts[number] = part
-        if len(parts) == len(sampled):
-            sample = np.concatenate([part[0] for part in parts.values()])
-            project = Projection.fit(sample, features.graph_scale)
-            for part in parts.values():
-                part[0] = project(part[0])
-        elif len(parts) > len(sampled):
-            part[0] = project(part[0])
-        report_progress("Describing", len(parts), len(chunks))
-    points, sizes, *others = zip(*(parts[number] for number in sorted(parts)), strict=True)
+    read = partial(_read, features, lean)
+    parts, points, _ = read_points(read, images, features.graph_scale, n_jobs, "Describing")
+    sizes, *others = zip(*parts, strict=True)
     breadth, has_ink, problem = map(np.concatenate, others)
-    return np.concatenate(points), Sizes.join(list(sizes)), breadth, has_ink, problem
+    return points, Sizes.join(sizes), breadth, has_ink, problem
 
 
-def _read(features: Features, lean: float, images: ImageSet) -> list[Any]:
+def _read(features: Features, lean: float, images: ImageSet) -> tuple[tuple[Any, ...], Array]:
     glyphs = normalise(images, lean=lean, n_jobs=1)
-    descriptors = features.describe(glyphs.images)
     breadth = glyphs.moments[:, 2] / np.maximum(glyphs.extent[:, 0] - glyphs.extent[:, 1], 1)
-    return [descriptors, Sizes.of(glyphs, images), breadth, glyphs.has_ink, glyphs.problem]
+    record = Sizes.of(glyphs, images), breadth, glyphs.has_ink, glyphs.problem
+    return record, features.describe(glyphs.images)
 
 
 def _with_placement(points: Array, sizes: Sizes, breadth: Array, n_jobs: int | None) -> Array:

@@ -9,20 +9,18 @@ from congeal.alignment.matching import MOTIONS, GlyphMatcher
 from congeal.arrays import Array
 from congeal.errors import check_choice
 from congeal.images import ImageSet
-from congeal.parallel import chunk_slices, map_anywhere, map_chunks, report_progress
+from congeal.parallel import map_chunks
 from congeal.recognition.canonical import CanonicalScorer, congealed
 from congeal.recognition.collection import Candidates, Collection
 from congeal.recognition.examples import Examples
 from congeal.recognition.features import Features
-from congeal.recognition.graph import Projection
 from congeal.recognition.index import ExampleIndex, Views
-from congeal.recognition.priors import poses_under, warp_prior_of
+from congeal.recognition.points import CHUNK, read_points
+from congeal.recognition.priors import SMALL_TURN, poses_under, warp_prior_of
 from congeal.recognition.scoring import Scorer, Scores
 from congeal.recognition.size_evidence import size_costs
 from congeal.recognition.views import Poses
 
-_CHUNK = 128
-_SAMPLE_CHUNKS = 24  # These, taken from all over a collection, choose its principal axes.
 _TURNED_A_CLASS = 16  # Beyond this many, a class's own examples cover the small turns.
 _MOST_SEEDS = 4096
 
@@ -39,7 +37,13 @@ class Settings:
 
     @classmethod
     def of(
-        cls, motion: str, features: Any, prior: Any, style: str, rotate: bool, mirror: bool
+        cls,
+        features: Any,
+        motion: str = "elastic",
+        prior: Any = None,
+        style: str = "examples",
+        rotate: bool = False,
+        mirror: bool = False,
     ) -> "Settings":
         check_choice("motion", motion, MOTIONS)
         check_choice("style", style, ("examples", "canonical"))
@@ -80,7 +84,7 @@ class Engine:
         by_class = self._class_index[order]
         rank = np.empty(len(order), np.int64)
         rank[order] = np.arange(len(order)) - np.searchsorted(by_class, by_class)
-        is_essential = (np.abs(poses.angle) > 0.3) | poses.mirrored | (poses.angle == 0)
+        is_essential = (np.abs(poses.angle) > SMALL_TURN) | poses.mirrored | (poses.angle == 0)
         owner, pose = np.nonzero((rank[:, None] < _TURNED_A_CLASS) | is_essential)
         return owner, pose
 
@@ -90,12 +94,13 @@ class Engine:
         def score(rows: slice) -> Scores:
             return self._with_sizes(self.scorer.score(images.select(rows))[0], False)
 
-        return Scores.join(map_chunks(score, len(images), _CHUNK, n_jobs) or [score(slice(0))])
+        return Scores.join(map_chunks(score, len(images), CHUNK, n_jobs) or [score(slice(0))])
 
     def collect(self, images: ImageSet, n_jobs: int | None) -> Collection:
         """Score the images and join them in a graph."""
-        scores, points, project = self._score_and_project(images, n_jobs)
-        scores = self._with_sizes(scores, True)
+        scale = self.settings.features.graph_scale
+        parts, points, project = read_points(self.scorer.score, images, scale, n_jobs, "Matching")
+        scores = self._with_sizes(Scores.join(parts), True)
         views = self.index.views
         candidates = Candidates(
             scores.classes,
@@ -119,31 +124,6 @@ class Engine:
             self.settings.features.calibration,
             n_jobs,
         )
-
-    def _score_and_project(
-        self, images: ImageSet, n_jobs: int | None
-    ) -> tuple[Scores, Array, Projection]:
-        """Descriptors are reduced as they come, since a million whole ones would fill memory."""
-        chunks = chunk_slices(len(images), _CHUNK) or [slice(0, 0)]
-        stride = -(-len(chunks) // _SAMPLE_CHUNKS)
-        order = sorted(range(len(chunks)), key=lambda number: number % stride > 0)
-        sampled = len(chunks[::stride])
-        outputs = map_anywhere(self.scorer.score, (images.select(chunks[i]) for i in order), n_jobs)
-        scores, waiting = {}, []
-        for done, (number, output) in enumerate(zip(order, outputs, strict=True), 1):
-            scores[number], descriptors = output
-            waiting.append((chunks[number], descriptors))
-            if done == sampled:
-                project = Projection.fit(
-                    np.concatenate([rows for _, rows in waiting]),
-                    self.settings.features.graph_scale,
-                )
-                points = np.empty((len(images), project(descriptors).shape[1]), np.float32)
-            while done >= sampled and waiting:
-                rows, descriptors = waiting.pop()
-                points[rows] = project(descriptors)
-            report_progress("Matching", done, len(chunks))
-        return Scores.join([scores[number] for number in sorted(scores)]), points, project
 
     def _with_sizes(self, scores: Scores, as_collection: bool) -> Scores:
         is_placed = np.isfinite(scores.sizes.placement).any()

@@ -9,8 +9,8 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.images import ImageSet
-from congeal.operators.ink import CERTAIN
 from congeal.operators.normalising import Normalised, normalise
+from congeal.operators.normalising_kernels import SIZE
 
 
 class Rows:
@@ -67,11 +67,8 @@ class Examples(Rows):
     def read(cls, images: ImageSet, labels: Array, n_jobs: int | None) -> "Examples":
         """Normalise examples, refusing any that is unreadable or has no mark on it."""
         glyphs = normalise(images, n_jobs=n_jobs, task="Reading examples")
-        if (np.abs(glyphs.light_ink) < CERTAIN).any():
-            # Tight crops may not show which tone is the ink, but a set of examples usually agrees.
-            lean = 0.8 * CERTAIN * np.tanh(glyphs.light_ink.sum() / CERTAIN)
-            if ((glyphs.light_ink > 0) != (glyphs.light_ink + lean > 0)).any():
-                glyphs = normalise(images, lean=lean, n_jobs=n_jobs)
+        if ((glyphs.light_ink > 0) != (glyphs.light_ink + glyphs.common_lean > 0)).any():
+            glyphs = normalise(images, lean=glyphs.common_lean, n_jobs=n_jobs)
         names = np.array(images.names)
         for index in np.flatnonzero(~glyphs.has_ink)[:1]:
             reason = glyphs.problem[index] or "it is blank, with no mark that stands out"
@@ -83,7 +80,7 @@ class Examples(Rows):
         count = len(self.frames)
         shapes = [column.shape for column in (self.frames, self.moments, self.labels, self.names)]
         shapes += [column.shape for column in self.sizes._columns()]
-        expected = [(32, 32), (5,), (), (), (2,), (), (), (2,)]
+        expected = [(SIZE, SIZE), (5,), (), (), (2,), (), (), (2,)]
         is_whole = count > 0 and shapes == [(count, *shape) for shape in expected]
         if not is_whole or self.frames.dtype != np.uint8 or not (self.moments[:, 2:4] > 0).all():
             raise ValueError("its examples are inconsistent")

@@ -10,12 +10,14 @@ from congeal.alignment.matching import MapFunction
 from congeal.arrays import Array
 from congeal.errors import InputError, check_choice
 from congeal.operators.learned import LearnedFeatures
-from congeal.operators.orientation import orientation_maps, pixel_maps
+from congeal.operators.normalising_kernels import SIZE
+from congeal.operators.orientation import CHANNELS, orientation_maps, pixel_maps
 
 NETWORK_SHARE = 0.8  # Of the learned descriptor's squared length; orientation has the rest.
 # The network parts styles of one symbol, such as 7 with and without a bar, so sharply that they
 # would be islands in a collection's graph. There it gets a smaller share.
 _GRAPH_SHARE = 0.3
+_CELLS = 8
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,11 @@ class Features:
             features = LearnedFeatures()
         if isinstance(features, LearnedFeatures):
             parts = (features.transform, NETWORK_SHARE), (_orientation, 1 - NETWORK_SHARE)
-            width = features.transform(np.zeros((1, 32, 32), np.float32)).shape[1]
+            width = features.transform(np.zeros((1, SIZE, SIZE), np.float32)).shape[1]
             shares = _GRAPH_SHARE / NETWORK_SHARE, (1 - _GRAPH_SHARE) / (1 - NETWORK_SHARE)
-            graph_scale = np.sqrt(np.repeat(shares, (width, 8 * 8 * 8)), dtype=np.float32)
+            graph_scale = np.sqrt(
+                np.repeat(shares, (width, _CELLS**2 * CHANNELS)), dtype=np.float32
+            )
             return cls(parts, orientation_maps, 0.3, 0.35, "learned", graph_scale)
         function = getattr(features, "describe", getattr(features, "transform", features))
         if not callable(function):
@@ -76,7 +80,7 @@ class Features:
 
 
 def _orientation(glyphs: Array) -> Array:
-    return orientation_maps(glyphs, 8, [1.6])
+    return orientation_maps(glyphs, _CELLS, [1.6])
 
 
 def _pixels(glyphs: Array) -> Array:

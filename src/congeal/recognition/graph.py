@@ -1,17 +1,14 @@
 """The graph that joins each glyph of a collection to those most like it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from congeal.arrays import Array
-from congeal.linear import PCA
 from congeal.parallel import map_chunks
 
 NEIGHBOURS = 10
-DIMENSIONS = 128
 EXACT_UP_TO = 20_000
 MOST_HUBS = 100_000
 COPY_DISTANCE = 0.02  # Squared. Two scans of one glyph are nearer; two hands seldom are.
@@ -21,29 +18,6 @@ SHARPNESS = (4.0, 2.0)
 _COPIES_BORNE = 0.12  # Fewer are not worth another search.
 _CELL_SIZE = 256
 _CELLS_SEARCHED = 10
-
-
-@dataclass(frozen=True)
-class Projection:
-    """The leading principal axes of a sample of descriptors, in which neighbours are sought."""
-
-    axes: Array | None
-    scale: Array | None = None
-
-    @classmethod
-    def fit(cls, sample: Array, scale: Array | None = None) -> "Projection":
-        """Fit to columns times `scale`. A small sample means that descriptors can be kept whole."""
-        if len(sample) < 8 * DIMENSIONS or sample.shape[1] <= DIMENSIONS:
-            return cls(None, scale)
-        factors = 1 if scale is None else scale
-        axes = PCA(DIMENSIONS).fit(sample * factors).components_ * factors
-        return cls(np.ascontiguousarray(axes.T, np.float32))
-
-    def __call__(self, descriptors: Array) -> Array:
-        descriptors = descriptors.astype(np.float32, copy=False)
-        if self.axes is not None:
-            return descriptors @ self.axes
-        return descriptors if self.scale is None else descriptors * self.scale
 
 
 class NeighbourGraph:

@@ -11,7 +11,7 @@ from congeal.geometry.default_prior import default_warp_prior
 from congeal.geometry.warp_prior import WarpPrior
 from congeal.recognition.views import Poses
 
-_TURN = np.pi / 12
+SMALL_TURN = np.pi / 12
 _SMALL_TURN_COST = 0.01
 _LEAST_LOG_ODDS = -2.5  # Turns less likely than this, against none, are not tried.
 
@@ -34,11 +34,11 @@ def poses_under(prior: Any, small_turns: bool, rotate: bool, mirror: bool) -> Po
     tried = (np.abs(steps) <= small_turns) | rotate
     costs = _SMALL_TURN_COST * (steps != 0) * (not rotate)
     if isinstance(prior, TransformDensity) and not rotate:
-        log_odds = prior.score_turns(_TURN * steps)
+        log_odds = prior.score_turns(SMALL_TURN * steps)
         tried |= log_odds > _LEAST_LOG_ODDS
         costs = _SMALL_TURN_COST * np.clip(-log_odds, 0, -_LEAST_LOG_ODDS)
     sides = [False, True] if mirror else [False]
-    angles, costs = _TURN * steps[tried], costs[tried]
+    angles, costs = SMALL_TURN * steps[tried], costs[tried]
     return Poses(
         np.tile(angles, len(sides)), np.repeat(sides, len(angles)), np.tile(costs, len(sides))
     )

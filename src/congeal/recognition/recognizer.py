@@ -149,7 +149,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     def _settings(self) -> Settings:
         return Settings.of(
-            self.motion, self.features, self.prior, self.style, self.rotate, self.mirror
+            self.features, self.motion, self.prior, self.style, self.rotate, self.mirror
         )
 
     def _use(self, engine: Engine) -> Self:

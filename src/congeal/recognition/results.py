@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 STATUSES = ("accepted", "doubtful", "unknown", "blank", "unreadable")
+ACCEPTED, DOUBTFUL, UNKNOWN, BLANK, UNREADABLE = range(len(STATUSES))
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from congeal.recognition.shortlist import class_costs
 CANDIDATES = 16  # Classes kept for each image; the rest get no probability.
 COST_FLOOR = 0.04  # Below this, costs differ by resampling and noise rather than by shape.
 PLAINNESS = 0.5  # The power of a view's usual cost by which its costs are divided.
-MOST_ALIGNED = 8
-GAUSSIAN_WEIGHT = 0.0007
+MOST_ALIGNED = 8  # Classes, for one image.
+GAUSSIAN_WEIGHT = 0.0007  # The log cost of one nat under a class's Gaussian.
 _MOST_KEPT_PREPARED = 4096  # At 40 kB each.
 _PAIRS_AT_ONCE = 256
 

@@ -20,8 +20,8 @@ class Walk:
     ) -> None:
         self.weights, self.classes, self._n_jobs = weights, classes, n_jobs
         self.degree = weights.sum(axis=1)[:, None] + np.float32(1e-6)
-        self._class_count = int(classes.max()) + 1
-        self.images_a_class = hub_count / self._class_count
+        self.class_count = int(classes.max()) + 1
+        self.images_a_class = hub_count / self.class_count
 
     def step(self, values: Array) -> Array:
         """Each node's weighted mean of its neighbours' values."""
@@ -30,7 +30,7 @@ class Walk:
         def gather(rows: slice) -> None:
             starts = graph.indptr[rows.start : rows.stop + 1]
             edges = (starts, graph.indices, graph.data)
-            _gather(*edges, self.classes, self._class_count, values, rows.start, result)
+            _gather(*edges, self.classes, self.class_count, values, rows.start, result)
 
         map_chunks(gather, len(values), 1 << 13, self._n_jobs)
         return result

@@ -7,6 +7,7 @@ import typer
 
 from congeal.cli import options
 from congeal.cli.console import showing_progress
+from congeal.wording import counted
 
 
 def fit(
@@ -20,15 +21,19 @@ def fit(
     jobs: options.Jobs = None,
 ) -> None:
     """Save examples as one model file, accepted wherever EXAMPLES is."""
-    from congeal.files.examples import load_recognizer
+    from congeal.errors import InputError
+    from congeal.files.examples import holds_examples, load_recognizer
     from congeal.files.model import save
     from congeal.files.output import refuse_overwriting
 
     refuse_overwriting([output], [examples])
+    if holds_examples(output):
+        raise InputError(
+            f"{output} is a name for images or a table. Choose one like model.congeal."
+        )
     with showing_progress():
         parameters = options.recognizer_parameters(network, rotate, mirror)
         model = load_recognizer(examples, jobs, **parameters)
     save(model.set_params(n_jobs=None), output)
-    typer.echo(
-        f"Wrote {output}: {len(model.examples_):,} examples of {len(model.classes_):,} classes."
-    )
+    classes = counted(len(model.classes_), "class", "classes")
+    typer.echo(f"Wrote {output}: {counted(len(model.examples_), 'example')} of {classes}.")
