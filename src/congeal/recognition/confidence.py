@@ -59,7 +59,6 @@ def cues(
     size, everywhere = np.tanh(np.log1p(walk.images_a_class / 10) / 3), np.ones(len(best))
     bulk = np.log(counts[answer] / np.median(counts[counts > 0])).clip(-1, 0.6)
     fewness = 1 / walk.class_count
-    copies = 1 - walk.images_a_class * walk.class_count / len(best)
     local = [
         lead(spread.evidence, 40) / 4,
         own_lead,
@@ -81,9 +80,6 @@ def cues(
         fewness * everywhere,
         fewness * log_cost,
         fewness * lead_around,
-        # Near copies show print, which should come near its example too.
-        copies * everywhere,
-        copies * log_cost,
         np.maximum(log_cost + 0.5, 0),
         everywhere,
     ]
