@@ -1,8 +1,6 @@
 """The recogniser and the commands on worker processes, one of which dies."""
 
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -83,14 +81,3 @@ def test_a_worker_may_die_in_the_middle(cluster, model, tmp_path):
         result = model.label(ImageSet.from_sources([Deadly()]))
     assert died.exists()
     assert_array_equal(result.confidence, model.label(digits).confidence)
-
-
-def test_a_missing_extra_is_named(tmp_path):
-    np.savez(tmp_path / "few.npz", images=DIGITS[:3], labels=TRUTH[:3])
-    code = "import sys; sys.modules['distributed'] = None; from congeal.cli import main; main()"
-    arguments = ["label", "few.npz", "few.npz", "--scheduler", "unused"]
-    done = subprocess.run(
-        [sys.executable, "-c", code, *arguments], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 2
-    assert done.stderr.startswith("Error: This needs the 'dask' extra")

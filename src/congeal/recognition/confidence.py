@@ -75,6 +75,7 @@ def cues(
         # is, that little is more likely a rare style.
         everywhere * np.mean(relative_reach < _OUT_OF_REACH),
         everywhere * lead_around.mean(),
+        np.maximum(log_cost - np.quantile(log_cost, 0.3), 0),
         everywhere * np.log(min(examples_a_class, 100)),
         # A lead says little where there are few rivals, so there the cost must speak.
         fewness * everywhere,

@@ -1,0 +1,55 @@
+"""What a wheel holds, and that the core needs no extra."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+ROOT = Path(__file__).parents[2]
+EXTRAS = ["dask", "distributed", "onnx", "pypdfium2", "skimage", "starlette", "torch", "uvicorn"]
+
+
+def without_extras(folder, *arguments):
+    code = f"import sys; sys.modules |= dict.fromkeys({EXTRAS}); import congeal.cli as c; c.main()"
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("core")
+    (folder / "book.pdf").write_bytes(b"%PDF-1.4")
+    return folder, without_extras(folder, "demo", "-o", "out")
+
+
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    source = ROOT / "src"
+    files = {
+        path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {path.relative_to(source).as_posix() for path in files} <= set(archive.namelist())
+
+
+def test_the_demo_needs_no_extra(demo):
+    assert (demo[1].returncode, demo[1].stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("extra", "arguments"),
+    [
+        ("dask", ["discover", "book.pdf", "--scheduler", "unused"]),
+        ("pdf", ["discover", "book.pdf"]),
+        ("review", ["review", "out", "--no-browser"]),
+        ("train", ["train", "out"]),
+    ],
+)
+def test_a_missing_extra_is_named(demo, extra, arguments):
+    done = without_extras(demo[0], *arguments)
+    assert done.returncode == 2
+    assert f"This needs the '{extra}' extra" in done.stderr
+    assert "Traceback" not in done.stderr
