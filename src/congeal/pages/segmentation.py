@@ -9,6 +9,8 @@ import numpy as np
 from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.jit import kernel
+from congeal.pages.displays import draw_bridges, find_bridges
+from congeal.pages.forms import erase_walls, find_walls
 from congeal.pages.glyphs import Cutout, Glyphs, as_glyphs, fading_outwards, soft_edge
 from congeal.pages.lines import Line, find_lines
 from congeal.pages.marks import Marks, find_marks, ink_mask, usual_height, weighted_median
@@ -51,18 +53,29 @@ def segment(page: Any, index: int | None = None) -> Glyphs:
 def cut_page(page: Array) -> tuple[list[Cutout], int]:
     """The glyphs of a checked image, and how many times it was enlarged to cut them."""
     grey = grey_bytes(page)
-    is_light, slope, size = _survey(grey)
-    if size == 0:
+    if (rough := _rough_mask(grey)) is None:
+        return [], 1
+    mask, is_light = rough
+    slope, walls = skew_slope(mask), find_walls(mask)
+    erase_rules(mask, slope, max(100, min(grey.shape) / 6))
+    if walls:
+        erase_walls(mask, *walls)
+    bridges = find_bridges(mask)
+    draw_bridges(mask, bridges)
+    if (size := usual_height(mask)) == 0:
         return [], 1
     zoom = int(np.ceil(1.3 * _SMALL_TEXT / size)) if size < _SMALL_TEXT else 1
     zoom = max(1, min(zoom, int(np.sqrt(_MOST_ENLARGED_PIXELS / grey.size))))
     ink, rim = even_ink(grey, is_light, size)
     erase_rules(ink, slope, 4.5 * size)
+    if walls:
+        erase_walls(ink, *walls)
     erase_along_rim(ink, rim)  # After the rules, which would join the text to the rim.
     if zoom > 1:
         ink = cv2.resize(ink, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         size *= zoom
     mask = ink_mask(ink, size, zoom > 1)
+    draw_bridges(mask, bridges, zoom)
     marks, lines = _lay_out(mask, ink, slope, size)
     if _part_lines(mask, marks, lines, slope):
         marks, lines = _lay_out(mask, ink, slope, size)
@@ -84,11 +97,11 @@ def cut_page(page: Array) -> tuple[list[Cutout], int]:
     return cutouts, zoom
 
 
-def _survey(grey: Array) -> tuple[bool, float, float]:
-    """The polarity, the slope of the lines, and the height of a usual glyph (0 if none)."""
+def _rough_mask(grey: Array) -> tuple[Array, bool] | None:
+    """The ink, found without knowing the text's size, and whether it is light. None if blank."""
     noise = noise_level(grey)
     if is_blank(grey, noise):
-        return False, 0, 0
+        return None
     ink, is_light = rough_ink(grey)
     if noise > 2:
         ink = cv2.blur(ink, (3, 3))
@@ -96,10 +109,8 @@ def _survey(grey: Array) -> tuple[bool, float, float]:
     level = max(cv2.threshold(ink, 0, 1, cv2.THRESH_OTSU)[0], 2.5 * noise, faintest / 2)
     mask = cv2.threshold(ink, level, 255, cv2.THRESH_BINARY)[1]
     if np.count_nonzero(ink > faintest) <= 0.1 * cv2.countNonZero(mask):
-        return False, 0, 0
-    slope = skew_slope(mask)
-    erase_rules(mask, slope, max(100, min(grey.shape) / 6))
-    return is_light, slope, usual_height(mask)
+        return None
+    return mask, is_light
 
 
 def _lay_out(mask: Array, ink: Array, slope: float, size: float) -> tuple[Marks, list[Line]]:

@@ -31,6 +31,7 @@ def number_words(boxes: Array, line: Array, unit: Array, labels: Array) -> Array
         gaps = (boxes[pairs + 1, 0] - boxes[pairs, 0] - boxes[pairs, 2]) / unit[pairs]
         slack = _slack_of_digits(boxes[:, 2] / unit, labels)
         gaps -= (slack[pairs] + slack[pairs + 1]) / 2
+        gaps = _set_to_the_right(gaps, boxes, pairs, unit, labels)
         kinds = np.unique(labels.astype(str), return_inverse=True)[1]
         starts_word[pairs + 1] = _are_spaces(gaps, kinds[pairs], kinds[pairs + 1])
     words = starts_word.cumsum()
@@ -39,9 +40,29 @@ def number_words(boxes: Array, line: Array, unit: Array, labels: Array) -> Array
 
 def _slack_of_digits(widths: Array, labels: Array) -> Array:
     """How much narrower each digit is than the others. Most type gives them all one cell."""
-    is_digit = np.isin(labels.astype(str), list(string.digits))
+    is_digit = _are_digits(labels)
     cell = np.quantile(widths[is_digit], 0.75) if is_digit.any() else 0
     return is_digit * np.maximum(cell - widths, 0)
+
+
+def _set_to_the_right(gaps: Array, boxes: Array, pairs: Array, unit: Array, labels: Array) -> Array:
+    """The gaps, but those between digits measured by right edges if that is far more even.
+
+    A display's 1 stands at the right of its cell, where type centres it.
+    """
+    is_digit = _are_digits(labels)
+    in_number = is_digit[pairs] & is_digit[pairs + 1]
+    if in_number.sum() < 2:
+        return gaps
+    steps = (np.diff(boxes[:, 0] + boxes[:, 2])[pairs] / unit[pairs])[in_number]
+    if 3 * steps.std() < gaps[in_number].std():
+        gaps = gaps.copy()
+        gaps[in_number] = steps - np.median(steps - gaps[in_number])
+    return gaps
+
+
+def _are_digits(labels: Array) -> Array:
+    return np.isin(labels.astype(str), list(string.digits))
 
 
 def _are_spaces(gaps: Array, before: Array, after: Array) -> Array:
