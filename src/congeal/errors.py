@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 
 
@@ -22,6 +23,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs the '{extra}' extra ({error}). "
             f"In a checkout of congeal, run: pip install '.[{extra}]'"
         ) from error
+
+
+def check_count(name: str, value: object) -> None:
+    """Refuse a parameter that is not a whole number from 1 up."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number from 1 up; got {value!r}.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

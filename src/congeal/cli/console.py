@@ -93,5 +93,10 @@ def point_to_report(folder: Path) -> None:
     typer.echo(f"Wrote {folder / 'report.html'} and the results beside it.")
 
 
+def point_to_review(folder: Path) -> None:
+    """The last line of a command whose labels can be corrected."""
+    typer.echo(f"To check and correct the labels, run: congeal review {folder}")
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     typer.echo(f"Warning: {message}", err=True)

@@ -15,9 +15,10 @@ from congeal.arrays import Array
 from congeal.errors import InputError
 from congeal.files.examples import PLACEMENT_KEY
 from congeal.files.output import replacing
-from congeal.files.run import WORKING_FILES
 from congeal.images import ImageSet, to_grey
+from congeal.images.collection import WORKING_FILES
 from congeal.parallel import map_chunks
+from congeal.wording import counted
 
 CORRECTIONS_FILE = "corrections.json"
 _FORMAT = 1
@@ -49,7 +50,7 @@ class Corrections:
         """A sentence for a command that has applied them."""
         names = len({*self.names.values(), *self.renames.values()})
         answers = len(self.answers) + len(self.pieces)
-        return f"Applied {answers:,} answer(s) and {names:,} name(s) from the review."
+        return f"Applied {counted(answers, 'answer')} and {counted(names, 'name')} from the review."
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -11,19 +11,18 @@ from congeal.errors import InputError
 from congeal.files.glyphs import writing_glyphs
 from congeal.files.output import replacing
 from congeal.files.pages import CROPS_FILE
-from congeal.files.run import WORKING_FILES
 from congeal.images import ImageSet
+from congeal.images.collection import WORKING_FILES
 from congeal.images.sources import InMemory
 from congeal.pages import Glyphs, segment
 from congeal.pages.glyphs import as_glyphs
 from congeal.pages.segmentation import cut_page
 from congeal.pages.spacing import number_words
-from congeal.parallel import map_anywhere, report_progress, worker_count
+from congeal.pages.visiting import map_pages
 
 _MEANS_FILE = "means.npy"
 _SMALLEST_PAGE = 160  # Its longer side, in pixels.
 _FEWEST_ON_A_PAGE = 12  # More than the parts of any one symbol.
-_MOST_PAGES_AT_ONCE = 8
 
 
 def input_images(images: ImageSet, output: Path) -> ImageSet:
@@ -61,14 +60,11 @@ class CutPages:
     @classmethod
     def of(cls, pages: ImageSet, n_jobs: int | None) -> "CutPages":
         """Cut pages into glyphs, with only a few whole pages in memory at a time."""
-        singles = (pages.select([index]) for index in range(len(pages)))
-        outcomes = map_anywhere(_cut, singles, min(worker_count(n_jobs), _MOST_PAGES_AT_ONCE))
         cut = cls([], [], [])
-        for done, (name, outcome) in enumerate(zip(pages.names, outcomes, strict=True), 1):
-            report_progress("Pages", done, len(pages))
-            if isinstance(outcome, str):
+        for name, outcome in map_pages(_cut, pages, n_jobs):
+            if isinstance(outcome, InputError):
                 cut.failed.append(name)
-                cut.reasons.append(outcome)
+                cut.reasons.append(str(outcome))
             else:
                 cut.pages.append((name, *outcome))
         return cut
@@ -97,14 +93,8 @@ class CutPages:
                 add(glyphs)
 
 
-def _cut(single: ImageSet) -> tuple[Glyphs, Array] | str:
-    page = next(single.read_each())
-    if isinstance(page, InputError):
-        return str(page)
-    try:
-        cutouts, zoom = cut_page(page)
-    except InputError as error:
-        return str(error)
+def _cut(page: Array) -> tuple[Glyphs, Array]:
+    cutouts, zoom = cut_page(page)
     return as_glyphs(cutouts, zoom), np.array([cutout.unit for cutout in cutouts]) / zoom
 
 

@@ -12,9 +12,8 @@ from pathlib import Path
 
 from congeal.files.corrections import as_png_files
 from congeal.files.examples import is_placeholder, label_of
-from congeal.files.run import WORKING_FILES
 from congeal.images import ImageSet
-from congeal.images.collection import is_litter
+from congeal.images.collection import WORKING_FILES, is_litter
 
 GROUPS_FILE = "groups.csv"
 _UNSAFE = re.compile(r'["*/:<>?\\|]|^\.|\.$|%(?=[0-9A-Fa-f]{2})')

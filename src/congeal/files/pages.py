@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from congeal.errors import InputError
 from congeal.files.examples import read_examples
 from congeal.files.output import replacing, write_table, write_text
 from congeal.images import ImageSet
@@ -39,12 +38,6 @@ def input_pages(paths: Sequence[Path]) -> ImageSet:
     is_ours = [file.name == CROPS_FILE or _OVERLAY_NAME.fullmatch(file.name) for file in files]
     keep = [files[k] in given or not is_ours[k] for k in pages.origin[:, 0]]
     return pages.select(keep) if any(keep) else pages
-
-
-def refuse_writing_among(examples: Path, output: Path) -> None:
-    """Refuse an output inside the examples' folder, where the next run would find the overlays."""
-    if output.resolve().is_relative_to(examples.resolve()):
-        raise InputError(f"Results in {examples} would be taken for examples. Choose another -o.")
 
 
 def read_symbols(path: Path) -> dict[str, ImageSet]:

@@ -63,6 +63,12 @@ class Run:
         return run, max(starts, key=lambda start: sum((start / path).exists() for path in needed))
 
 
+def refuse_writing_among(examples: Path, output: Path) -> None:
+    """Refuse an output inside the examples' folder, where the next run would trip over it."""
+    if output.resolve().is_relative_to(examples.resolve()):
+        raise InputError(f"Results in {examples} would be taken for examples. Choose another -o.")
+
+
 def refuse_replacing_foreign(folder: Path, names: Iterable[str]) -> None:
     """Refuse to go on if a result of one of these names would replace a file that is not ours.
 

@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from congeal.arrays import Array
 from congeal.distributed import is_dask_array
-from congeal.errors import InputError, check_choice
+from congeal.errors import InputError, check_choice, check_count
 from congeal.linear import significance
 from congeal.linear.blocks import project, row_count
 from congeal.linear.canonical import CanonicalPairs, WhitenedViews, check_enough_rows
-from congeal.linear.estimator import LinearEstimator, as_second_view, check_count
+from congeal.linear.estimator import LinearEstimator, as_second_view
 from congeal.linear.information import linear_information
 from congeal.linear.joint import joint_scatter
 from congeal.linear.minibatch import MinibatchSolver

@@ -1,7 +1,7 @@
 """What the linear estimators share: checks on their input, and solving only when asked."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from congeal.distributed import flatten_rows, is_dask_array
-from congeal.errors import InputError
+from congeal.errors import InputError, check_count
 
 
 class LinearEstimator(BaseEstimator):
@@ -87,12 +87,6 @@ def as_rows(X: Any, allow_complex: bool = False) -> tuple[Any, tuple[int, ...]]:
     if 0 in shape:
         raise InputError(f"Images of shape {shape} have no pixels.")
     return X.reshape(X.shape[0], math.prod(shape)) if X.ndim > 2 else X, shape
-
-
-def check_count(name: str, value: object) -> None:
-    """Refuse a parameter that is not a whole number from 1 up."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number from 1 up; got {value!r}.")
 
 
 def check_components(value: object) -> None:

@@ -8,10 +8,10 @@ from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
 from congeal.arrays import Array
-from congeal.errors import InputError
+from congeal.errors import InputError, check_count
 from congeal.linear.blocks import project
 from congeal.linear.canonical import WhitenedViews, check_enough_rows
-from congeal.linear.estimator import as_rows, as_second_view, check_count
+from congeal.linear.estimator import as_rows, as_second_view
 from congeal.linear.summaries import summarise
 
 _MODEL_COUNTS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60)

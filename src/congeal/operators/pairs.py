@@ -10,11 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from congeal.arrays import Array
-from congeal.errors import InputError, check_choice
+from congeal.errors import InputError, check_choice, check_count
 from congeal.images import as_image, to_grey
 from congeal.linear import CanonicalPairs, Moments, canonical_pairs
 from congeal.linear.canonical import chance_correlation
-from congeal.linear.estimator import check_count
 from congeal.operators.gauge import Gauge
 from congeal.operators.orientation import pooling_matrix
 from congeal.operators.patch_maps import PatchMap, as_patches, features_of, project, respond

@@ -13,8 +13,9 @@ from congeal.files.discovered import input_images, load_means
 from congeal.files.examples import load_recognizer
 from congeal.files.glyphs import read_glyphs
 from congeal.files.pages import CROPS_FILE, input_pages
-from congeal.files.run import WORKING_FILES, Run
+from congeal.files.run import Run
 from congeal.images import ImageSet, as_images
+from congeal.images.collection import WORKING_FILES
 from congeal.images.sources import InMemory
 from congeal.review.grouped import GroupedImages
 from congeal.review.labelled import LabelledImages

@@ -11,7 +11,8 @@ from congeal.errors import InputError
 from congeal.files.corrections import Corrections, as_png_files, corrected_images_folder
 from congeal.files.output import replacing
 from congeal.files.pages import IGNORED
-from congeal.files.run import WORKING_FILES, run_file
+from congeal.files.run import run_file
+from congeal.images.collection import WORKING_FILES
 from congeal.review.results import Results
 
 LONGEST_LABEL = 60

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 
 from congeal.arrays import Array
-from congeal.errors import InputError
-from congeal.linear.estimator import check_count
+from congeal.errors import InputError, check_count
 from congeal.operators import normalise
 from congeal.operators.learned import LearnedFeatures
 from congeal.operators.normalising import frame_to_input

@@ -6,25 +6,28 @@ from pathlib import Path
 import typer
 
 from congeal.cli import options
-from congeal.cli.console import showing_progress
+from congeal.cli.console import point_to_report, point_to_review, showing_progress
 
 
 def demo(output: options.OutputFolder = Path("congeal-demo"), jobs: options.Jobs = None) -> None:
     """Label 2,000 handwritten digits from ten examples.
 
-    The digits are from MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges.
+    Writes labels.csv, report.html, and the digits and examples as arrays. The digits are from
+    MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges.
     """
     import numpy as np
 
     from congeal.files.corrections import Corrections
     from congeal.files.examples import load_recognizer
+    from congeal.files.labels import LABELS_FILE
     from congeal.files.output import replacing
-    from congeal.files.run import Run
+    from congeal.files.run import Run, refuse_replacing_foreign
     from congeal.images import as_images
     from congeal.plot.labels import summary
     from congeal.review.labelled import LabelledImages
     from congeal.sample import load_digits
 
+    refuse_replacing_foreign(output, [LABELS_FILE, "report.html"])
     digits, truth = load_digits()
     first, corrections = np.unique(truth, return_index=True)[1], Corrections.load(output)
     # As files, so that the results can be reviewed like any others.
@@ -49,5 +52,5 @@ def demo(output: options.OutputFolder = Path("congeal-demo"), jobs: options.Jobs
         typer.echo(corrections.summary)
     typer.echo(f"Accuracy: {accuracy:.1%} of the {len(digits) - len(first):,} that had no label.")
     typer.echo(f"Time: {seconds:.1f} s")
-    typer.echo(f"Report: {output / 'report.html'}")
-    typer.echo(f"To check and correct the labels, run: congeal review {output}")
+    point_to_report(output)
+    point_to_review(output)

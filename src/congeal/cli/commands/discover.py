@@ -8,6 +8,7 @@ import typer
 from congeal.cli import options
 from congeal.cli.console import report_failures, showing_progress, using_scheduler
 from congeal.errors import InputError
+from congeal.wording import counted
 
 
 def discover(
@@ -33,15 +34,16 @@ def discover(
 ) -> None:
     """Group glyphs that have no labels, or the glyphs of some pages.
 
-    Writes a folder for each group, groups.csv and report.html. Once the folders are renamed, here
-    or by `congeal review`, the output is an EXAMPLES folder. A rerun keeps those that you changed.
+    Writes a folder for each group, groups.csv and report.html. Once the folders are renamed, by
+    hand or by `congeal review`, the output is an EXAMPLES folder. A rerun keeps any you changed.
     """
     import pandas as pd
 
     from congeal.files import discovered
     from congeal.files.corrections import Corrections
-    from congeal.files.pages import input_pages
-    from congeal.files.run import Run
+    from congeal.files.groups import GROUPS_FILE
+    from congeal.files.pages import TEXT_FILE, input_pages
+    from congeal.files.run import Run, refuse_replacing_foreign
     from congeal.recognition import discovery
     from congeal.review.grouped import GroupedImages
 
@@ -49,6 +51,8 @@ def discover(
     corrections, parameters = Corrections.load(output), options.recognizer_parameters(network)
     with showing_progress(), using_scheduler(scheduler):
         is_pages = discovered.are_pages(inputs) if pages is None else pages
+        written = [GROUPS_FILE, "report.html", *([TEXT_FILE] if is_pages else [])]
+        refuse_replacing_foreign(output, written)
         cut = discovered.CutPages.of(inputs, jobs) if is_pages else None
         glyphs = cut.images() if cut else inputs
         found = discovery.discover(glyphs, groups, n_jobs=jobs, **parameters)
@@ -71,11 +75,12 @@ def discover(
         results.write(result, corrections)
         results.draw(result, corrections)
 
-        source = f"glyphs cut from {len(cut.pages):,} page(s)" if cut else "images"
-        typer.echo(f"{sum(map(len, members)):,} {source} in {len(members):,} groups.")
+        grouped = counted(sum(map(len, members)), "glyph" if cut else "image")
+        source = f" cut from {counted(len(cut.pages), 'page')}" if cut else ""
+        typer.echo(f"{grouped}{source} in {counted(len(members), 'group')}.")
         if corrections:
             typer.echo(corrections.summary)
         if kept := len(results.folders.kept):
-            typer.echo(f"Kept {kept:,} folder(s) that you named, edited or made.")
+            typer.echo(f"Kept {counted(kept, 'folder')} that you named, edited or made.")
         typer.echo(f"Wrote {output / 'report.html'}, groups.csv and a folder for each group.")
         typer.echo(f"To name the groups, rename the folders or run: congeal review {output}")

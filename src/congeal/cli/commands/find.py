@@ -40,10 +40,11 @@ def find(
     Writes matches.csv, pages.csv and an overlay of each page.
     """
     from congeal.files import pages as files
+    from congeal.files.run import refuse_writing_among
     from congeal.pages.search.finding import Finder
     from congeal.plot.pages import examine_pages
 
-    files.refuse_writing_among(examples, output)
+    refuse_writing_among(examples, output)
     inputs = files.input_pages(pages)
     finder = Finder(files.read_symbols(examples), rotate, mirror, scales, threshold)
     log = files.PageLog(output)

@@ -5,7 +5,7 @@ from pathlib import Path
 import typer
 
 from congeal.cli import options
-from congeal.cli.console import report_failures, showing_progress, using_scheduler
+from congeal.cli.console import point_to_review, report_failures, showing_progress, using_scheduler
 
 
 def label(
@@ -26,13 +26,16 @@ def label(
     from congeal.files.examples import load_recognizer
     from congeal.files.labels import LABELS_FILE
     from congeal.files.output import refuse_overwriting
-    from congeal.files.run import Run
+    from congeal.files.run import Run, refuse_replacing_foreign, refuse_writing_among
     from congeal.images import as_images
+    from congeal.images.collection import WORKING_FILES
     from congeal.plot.labels import summary
     from congeal.review.labelled import LabelledImages
 
     collection, corrections = as_images(images), Corrections.load(output)
     refuse_overwriting([output / LABELS_FILE], [examples])
+    refuse_writing_among(examples, output)
+    refuse_replacing_foreign(output, [LABELS_FILE, "report.html"])
     output.mkdir(parents=True, exist_ok=True)
     with showing_progress():
         parameters = options.recognizer_parameters(network, rotate, mirror)
@@ -42,6 +45,7 @@ def label(
             result = results.label(corrections)
     failed = collection.select(result.status == "unreadable")
     with report_failures(failed.names, result.problem[result.status == "unreadable"], len(result)):
+        (output / WORKING_FILES).mkdir(exist_ok=True)  # Marks what follows as ours.
         results.write(result, corrections)
         Run("label", images, examples, network, rotate, mirror).save(output)
         results.draw(result, corrections)
@@ -49,4 +53,4 @@ def label(
         if corrections:
             typer.echo(corrections.summary)
         typer.echo(f"Wrote {output / LABELS_FILE} and {output / 'report.html'}")
-        typer.echo(f"To check and correct the labels, run: congeal review {output}")
+        point_to_review(output)

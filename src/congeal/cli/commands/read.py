@@ -3,18 +3,17 @@
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from congeal.cli import options
-from congeal.cli.console import report_failures, showing_progress, using_scheduler
-from congeal.errors import InputError
+from congeal.cli.console import point_to_review, report_failures, showing_progress, using_scheduler
+from congeal.wording import counted
 
 
 def read(
     examples: options.Examples,
-    pages: Annotated[list[Path], typer.Argument(help="Scans, screenshots, PDF files or folders.")],
+    pages: options.Pages,
     output: options.OutputFolder = Path("congeal-read"),
     network: options.Network = None,
     jobs: options.Jobs = None,
@@ -31,13 +30,15 @@ def read(
     from congeal.files.examples import load_recognizer
     from congeal.files.glyphs import read_glyphs, writing_glyphs
     from congeal.files.output import refuse_overwriting
-    from congeal.files.run import Run
+    from congeal.files.run import Run, refuse_replacing_foreign, refuse_writing_among
+    from congeal.images.collection import WORKING_FILES
     from congeal.plot.pages import examine_pages
     from congeal.review.read_pages import ReadPages
 
-    if output.resolve().is_relative_to(examples.resolve()):
-        raise InputError(f"Results in {examples} would be taken for examples. Choose another -o.")
-    refuse_overwriting([output / files.GLYPHS_FILE, output / files.TEXT_FILE], [examples])
+    written = [files.TEXT_FILE, files.GLYPHS_FILE, files.CROPS_FILE, files.PAGES_FILE]
+    refuse_writing_among(examples, output)
+    refuse_overwriting([output / name for name in written], [examples])
+    refuse_replacing_foreign(output, written)
     inputs, corrections = files.input_pages(pages), Corrections.load(output)
     model = load_recognizer(examples, jobs, **options.recognizer_parameters(network))
     log = files.PageLog(output)
@@ -49,6 +50,7 @@ def read(
                 if not outcome.problem:
                     add_crops(outcome.found.glyphs)
         with report_failures(log.failed, log.reasons, len(inputs)):
+            (output / WORKING_FILES).mkdir(exist_ok=True)  # Marks what follows as ours.
             table = log.write(files.GLYPHS_FILE)
             files.write_text_of(output, table)
             crops_file.close()
@@ -64,10 +66,9 @@ def read(
                 typer.echo(corrections.summary)
             counts = table["status"].value_counts()
             kinds = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-            typer.echo(
-                f"{len(table):,} glyphs on {log.summary}" + (f": {kinds}." if kinds else ".")
-            )
+            found = f"{counted(len(table), 'glyph')} on {log.summary}"
+            typer.echo(f"{found}: {kinds}." if kinds else f"{found}.")
             typer.echo(
                 f"Wrote {output / files.TEXT_FILE}, {files.GLYPHS_FILE} and {files.OVERLAYS}/"
             )
-            typer.echo(f"To check and correct the labels, run: congeal review {output}")
+            point_to_review(output)

@@ -9,6 +9,7 @@ import typer
 from congeal.cli import options
 from congeal.cli.console import showing_progress
 from congeal.errors import import_extra
+from congeal.wording import counted
 
 
 def review(
@@ -39,7 +40,8 @@ def review(
             session = stack.enter_context(open_session(folder, options.recognizer_parameters, jobs))
         address = "http://{}:{}/".format(*listener.getsockname())
         with suppress(KeyboardInterrupt):
-            typer.echo(f"Reviewing {len(session.result):,} images at {address} (Ctrl+C stops)")
+            images = counted(len(session.result), "image")
+            typer.echo(f"Reviewing {images} at {address} (Ctrl+C stops)")
             if browser:  # Some browsers keep the caller waiting until they close.
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             server.build_server(session).run([listener])
