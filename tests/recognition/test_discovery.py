@@ -1,13 +1,16 @@
+import string
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.discovery import named, printed_page
-from benchmarks.pages_text import FONTS
-from congeal import InputError, discover
+from benchmarks.pages_text import FONTS, render
+from congeal import InputError, discover, segment
 from congeal.recognition.discovery import odd_ones
 from congeal.recognition.grouping import find_groups
 from congeal.sample import load_digits
+from tests.glyphs import letters
 
 IMAGES, DIGITS = load_digits()
 
@@ -50,6 +53,18 @@ def test_a_page_keeps_rare_symbols_and_like_shapes_apart():
     assert np.mean(np.isin(symbols[counts == 1], label)) > 0.85
     twins = np.isin(truth, list("oOsSwW,'"))
     assert (label[twins] == truth[twins]).all()
+
+
+@pytest.mark.parametrize("text", ["AB", "ABEFG", string.ascii_uppercase + "AAEEE"])
+def test_symbols_that_are_not_repeated_stay_apart(text):
+    assert adjusted_rand_score(list(text), discover(letters(text)).group) == 1
+
+
+def test_a_specimen_page_keeps_its_letters_and_their_cases_apart():
+    glyphs = segment(render(" ".join(string.ascii_letters), FONTS[3]).image)
+    group = discover(glyphs).group
+    assert (group[:26] != group[26:]).all()
+    assert group.max() + 1 >= 49  # Near twins, such as l and I, may share one.
 
 
 def test_groups_depend_on_neither_threads_nor_polarity():

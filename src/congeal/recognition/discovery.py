@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from congeal.arrays import Array
-from congeal.errors import InputError
+from congeal.arrays import Array, evenly_from
+from congeal.errors import InputError, check_count
 from congeal.images import ImageSet, as_images
 from congeal.operators.normalising import normalise
 from congeal.operators.normalising_kernels import SIZE
@@ -17,7 +16,7 @@ from congeal.recognition.engine import Settings
 from congeal.recognition.examples import Sizes
 from congeal.recognition.features import Features
 from congeal.recognition.graph import neighbours
-from congeal.recognition.grouping import distances_to_means, find_groups
+from congeal.recognition.grouping import distances_to_means, find_groups, usual_repeat_distance
 from congeal.recognition.grouping_means import congealed_means
 from congeal.recognition.points import read_points
 
@@ -104,13 +103,9 @@ def discover(
     >>> bool((names[groups.group] == digits).mean() > 0.97)
     True
     """
-    is_count = isinstance(n_groups, Integral) and not isinstance(n_groups, bool) and n_groups > 0
-    if not (n_groups is None or is_count):
-        raise InputError(f"n_groups must be None or a whole number from 1; got {n_groups!r}.")
-    images, settings = (
-        as_images(images),
-        Settings.of(features),
-    )
+    if n_groups is not None:
+        check_count("n_groups", n_groups)
+    images, settings = as_images(images), Settings.of(features)
     lean = normalise(images.select(slice(0, None, len(images) // 64 + 1)), n_jobs=1).common_lean
     points, sizes, breadth, has_ink, problem = _describe(images, settings.features, lean, n_jobs)
     inked = np.flatnonzero(has_ink)
@@ -141,8 +136,7 @@ def discover(
 
 def typical(members: Array, count: int) -> Array:
     """Of a group's members, most typical first, up to `count` that span all but the oddest."""
-    usual = members[: len(members) - len(members) // 8]
-    return usual[np.linspace(0, len(usual) - 1, min(count, len(usual))).astype(int)]
+    return evenly_from(members[: len(members) - len(members) // 8], count)
 
 
 def odd_ones(members: list[Array], distance: Array) -> Array:
@@ -198,8 +192,11 @@ def _with_placement(points: Array, sizes: Sizes, breadth: Array, n_jobs: int | N
         placement, is_placed = sizes.extent / max(unit, 1), ~is_placed
     placement = np.c_[placement, _WIDTH_WEIGHT * breadth * (placement[:, 0] - placement[:, 1])]
     sample = np.flatnonzero(is_placed)[:: is_placed.sum() // 2048 + 1]
-    nearest = sample[neighbours(points[sample], n_jobs)[1][:, :2]]
+    distances, nearest = neighbours(points[sample], n_jobs)
+    nearest = sample[nearest[:, :2]]
     scatter = np.quantile(np.abs(placement[sample] - placement[nearest[:, -1]]).max(axis=1), 0.75)
+    if on_page and usual_repeat_distance(distances) is None:
+        scatter = 0  # Neighbours are other symbols, which say nothing of how steady the writing is.
     if scatter > _STEADY and not on_page:
         return points
     unplaced, lengths = np.flatnonzero(~is_placed), np.vecdot(points[sample], points[sample])

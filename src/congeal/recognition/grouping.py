@@ -18,6 +18,8 @@ from congeal.recognition.graph import neighbours
 _SHARPNESS = 2.7
 _LONGEST_RADIUS = 3.5  # Times the usual distance to a nearest neighbour.
 _LEAST_RADIUS = 0.01
+_UNLIKE = 0.25  # Even in handwriting, most glyphs lie nearer than this to another of their symbol.
+_USUAL_IN_PRINT = 0.02
 _SELF_WEIGHT = 0.1  # A point whose edges weigh less than this stays on its own.
 
 _LEAK = 0.4  # The share of a small piece's weight that must lead out of it for it to merge.
@@ -49,11 +51,21 @@ def distances_to_means(points: Array, group: Array) -> tuple[Array, Array]:
     return means, _gaps(points, np.arange(len(points)), means, group)
 
 
+def usual_repeat_distance(distances: Array) -> float | None:
+    """How far a glyph usually is from its nearest, given the distances that `neighbours` finds.
+
+    None if most symbols seem to occur once: the nearest is then another symbol, and sets no scale.
+    """
+    usual = float(np.median(distances[:, :2][:, -1]))
+    return usual if usual < _UNLIKE else None
+
+
 def _graph(points: Array, n_jobs: int | None) -> sparse.csr_array:
     """Unlike a graph for spreading labels, this leaves a point far from all others unattached."""
     distances, nearest = neighbours(points, n_jobs)
     count, width = nearest.shape
-    usual = np.median(distances[:, min(1, width - 1)])
+    usual = usual_repeat_distance(distances)
+    usual = _USUAL_IN_PRINT if usual is None else usual
     radius = np.minimum(distances[:, -1:], _LONGEST_RADIUS * usual) + np.float32(_LEAST_RADIUS)
     weights = np.exp(-_SHARPNESS * distances / radius) * (nearest != np.arange(count)[:, None])
     weights[weights < 1e-6] = 0
