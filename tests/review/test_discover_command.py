@@ -1,5 +1,6 @@
 """`congeal discover`, the naming of its groups, and its folders as examples."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,11 +45,23 @@ def test_labels_that_a_single_answer_overturns_are_asked_about(text):
     truth = np.array(list("".join(text.split())))
     with reviewing("discover", "page.png") as session:
         name_every_group(session, truth)
+        before = session.result
         session.answer([np.flatnonzero(truth == "o")[1]], ["slip"])
-        followers = (session.result.label == "slip") & ~session.answered
-        assert set(truth[followers]) == {"o"}
-        assert set(session.result.status[followers]) == {"doubtful"}
-        assert followers[session.questions(3)].any()
+        alike = (truth == "o") & ~session.answered
+        assert set(truth[session.result.label == "slip"]) == {"o"}
+        assert set(session.result.status[alike]) == {"doubtful"}
+        assert alike[session.questions(3)].any()
+
+        # The same holds however sure the recogniser is that they follow the answer.
+        sure = replace(
+            before,
+            label=np.where(alike, "slip", before.label),
+            confidence=np.ones(len(truth)),
+            example=alike.astype(int),
+        )
+        result = session.results.where_taught(before, sure, 1, session.corrections)
+        assert set(before.status[alike]) == {"accepted"}
+        assert set(result.label[alike] + " " + result.status[alike]) == {"slip doubtful"}
 
 
 def test_joined_pieces_are_one_glyph_and_no_example(cli, text):
