@@ -11,7 +11,8 @@ test: .venv/extras-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto --dist loadfile
+	@# Each worker has one core, so its BLAS must not spin on another's.
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
 benchmarks: .venv/extras-installed
 	$(BIN)/python -m benchmarks

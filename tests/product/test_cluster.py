@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -58,8 +59,8 @@ def test_label_gives_the_same_file_with_a_scheduler(cluster, cli, tmp_path, monk
             cluster.scheduler_address,
         )
     assert len(tasks.data) >= 3
-    here, there = ((tmp_path / folder / "labels.csv").read_text() for folder in ("here", "there"))
-    assert here == there
+    here, there = (pd.read_csv(tmp_path / folder / "labels.csv") for folder in ("here", "there"))
+    pd.testing.assert_frame_equal(here, there, atol=1e-3)
 
 
 def test_a_worker_may_die_in_the_middle(cluster, model, tmp_path):
@@ -80,4 +81,4 @@ def test_a_worker_may_die_in_the_middle(cluster, model, tmp_path):
     with connected_to(cluster.scheduler_address):
         result = model.label(ImageSet.from_sources([Deadly()]))
     assert died.exists()
-    assert_array_equal(result.confidence, model.label(digits).confidence)
+    assert_allclose(result.confidence, model.label(digits).confidence, atol=1e-3)

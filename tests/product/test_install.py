@@ -13,8 +13,10 @@ EXTRAS = ["dask", "distributed", "onnx", "pypdfium2", "skimage", "starlette", "t
 
 
 def without_extras(folder, *arguments):
-    code = f"import sys; sys.modules |= dict.fromkeys({EXTRAS}); import congeal.cli as c; c.main()"
-    command = [sys.executable, "-c", code, *arguments]
+    """Run a command where a module in the working folder hides each extra, and fails to import."""
+    for name in EXTRAS:
+        (folder / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    command = [sys.executable, "-m", "congeal", *arguments]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 

@@ -163,7 +163,8 @@ def read_image(path: str | os.PathLike[str]) -> Array:
 
 def find_image_files(folder: Path) -> list[Path]:
     """Image files below a folder, in numeric order, without litter or congeal's own results."""
-    found, seen = [], set()
+    found: list[Path] = []
+    seen: set[str] = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         is_result = WORKING_FILES in folders and bool(seen)
         if is_result or os.path.realpath(parent) in seen:

@@ -97,6 +97,10 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             raise InputError("Labels must be all text or all numbers, as in the earlier examples.")
         return self._use(self._engine.extended(added, self.n_jobs))
 
+    def with_examples(self, examples: Examples) -> Self:
+        """A new recogniser with these parameters, fitted on examples that are already read."""
+        return self.__sklearn_clone__()._use(Engine(examples, self._settings(), self.n_jobs))
+
     def predict(self, X: Any) -> Array:
         """The label of each image, judged on its own. A Dask array gives a lazy Dask array.
 

@@ -143,10 +143,7 @@ class Recognised(Results):
             classes = mapped(keys[is_absent], lambda key: f"\t{first[corrections.answers[key]]}")
             added = Examples.read(copies.select(is_absent), classes, self.n_jobs)
             given = replace(model.examples_, labels=model.examples_.labels.astype(str))
-            self.model = Recognizer()
-            self.model.__setstate__(
-                model.__getstate__() | {"examples_": Examples.join([given, added])}
-            )
+            self.model = model.with_examples(Examples.join([given, added]))
 
     @cached_property
     def collection(self) -> Collection:
