@@ -68,6 +68,13 @@ def test_pale_ink_under_a_vignette_gives_the_clean_glyph():
     assert np.corrcoef(clean.ravel(), found.ravel())[0, 1] > 0.98
 
 
+def test_heavy_noise_on_the_border_is_not_taken_for_shading():
+    frames = normalise(
+        [GLYPH, *np.random.default_rng(0).normal(GLYPH, 50, (30, *GLYPH.shape))]
+    ).images
+    assert np.corrcoef(frames.reshape(31, -1))[0].mean() > 0.9
+
+
 @pytest.mark.parametrize("rim", [1, 25, ((0, 0), (20, 0))])
 def test_a_box_or_a_table_round_the_paper_is_not_ink(rim):
     assert_allclose(*normalise([GLYPH, np.pad(GLYPH, rim)]).images, atol=1e-3)

@@ -7,6 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 from benchmarks.draws import skewed_sizes
 from congeal import Recognizer
 from congeal.recognition import graph
+from congeal.recognition.spreading import spread
 from congeal.recognition.walk import Walk
 from congeal.sample import load_digits
 from tests.glyphs import LETTERS, letter, letters
@@ -55,6 +56,20 @@ def test_most_classes_may_be_absent(model, present):
     rows = np.isin(TRUTH, present)
     alone = model.score(DIGITS[rows], TRUTH[rows])
     assert np.mean(model.label(DIGITS[rows]).label == TRUTH[rows]) >= min(alone, 0.99)
+
+
+def test_an_example_of_a_rare_style_still_gets_its_class():
+    """Class 0's example lies on an island, and the rest of class 0 touches only class 1."""
+    rng, sizes = np.random.default_rng(0), [20, 180, 200, 200, 200, 200]
+    part = np.repeat(np.arange(6), sizes)
+    edges = (rng.random((1000, 1000)) < 8 / np.array(sizes)[part]) & (part == part[:, None])
+    edges[np.arange(20, 26), np.arange(200, 206)] = True
+    weights = sparse.csr_array((edges | edges.T).astype(np.float32))
+    walk = Walk(weights, np.tile(np.arange(5, dtype=np.int32), (1000, 1)), 1000, 1)
+    sources, nothing = np.zeros((2, 1000, 5), np.float32)
+    sources[[0, 300, 500, 700, 900], np.arange(5)] = 1
+    answer = spread(walk, nothing, sources, nothing).evidence.argmax(axis=1)
+    assert_array_equal(answer, np.maximum(part - 1, 0))
 
 
 def test_one_taught_class_does_not_take_everything():

@@ -123,7 +123,7 @@ def _count_dark(image: Array, top: int, bottom: int, left: int, right: int) -> i
 
 @kernel
 def _remove_smooth_shading(image: Array) -> bool:
-    """If the border has no step in it, subtract the surface that spans it (a Coons patch)."""
+    """If the border is smooth, subtract the surface that spans it (a Coons patch)."""
     height, width = image.shape
     knots = min(16, min(height, width) // 5)
     if knots < 8:
@@ -138,8 +138,14 @@ def _remove_smooth_shading(image: Array) -> bool:
     for side in range(4):
         for knot in range(knots):
             sides[side, knot] /= counts[side, knot]
-            if knot and abs(sides[side, knot] - sides[side, knot - 1]) > 0.15:
-                return False
+        # Noise along a side would be drawn across the image as streaks.
+        roughness = 0.0
+        for knot in range(1, knots - 1):
+            roughness += (
+                sides[side, knot - 1] - 2 * sides[side, knot] + sides[side, knot + 1]
+            ) ** 2
+        if roughness > 0.045**2 * knots:
+            return False
     for x in range(width):
         u = x / (width - 1)
         top = (

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from congeal.arrays import Array
+from congeal.recognition.islands import shares_with_islands_evened, with_orphans_adopted
 from congeal.recognition.walk import Walk
 
 # Pairs give a value for even classes and one for skewed classes. Weights multiply logarithms, and
@@ -61,10 +62,11 @@ def spread(walk: Walk, own: Array, sources: Array, pull: Array) -> Spread:
 
     # Mass starts again from the core of each class, so that it no longer matters where in the class
     # its example lay. An island of a rare style then joins the class that it has most edges to.
+    if skew < 0.5:
+        guess = with_orphans_adopted(walk, guess, own, reach, presence)
     core = _cores(walk, guess, reach)
     mass = presence * core / (walk.by_class(core) + 1e-6) ** (1 - skew)
-    share = walk.diffuse(mass, 2.5 + 0.4 * time)
-    share /= share.sum(axis=1, keepdims=True) + np.float32(1e-20)
+    share = shares_with_islands_evened(walk, walk.diffuse(mass, 2.5 + 0.4 * time), 1 - skew)
     evidence = own + _CORE_WEIGHT * trust * np.log(share + _LEAST_MASS)
     return Spread(_settle(walk, evidence, pull), reach)
 
