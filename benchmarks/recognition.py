@@ -97,10 +97,12 @@ def svm() -> None:
 def collection() -> None:
     """`label` on all of MNIST's test images from one example a class, and its calibration."""
     for kind in FEATURES:
-        trials = digit_draws(data.mnist, 10)
+        trials = digit_draws(data.mnist, 30)
         results = [fitted(draw, features=kind).label(draw.queries) for draw in trials]
         right = np.array([result.label == trials[0].truth for result in results])
-        show(f"collection, {kind}", percent(right.mean(axis=1)), f"worst {right.mean(1).min():.2%}")
+        shares = right.mean(axis=1)
+        spread = f"median {np.median(shares):.2%}", f"worst {shares.min():.2%}"
+        show(f"collection, {kind}", percent(shares), *spread)
         _show_calibration(np.concatenate([result.confidence for result in results]), right.ravel())
 
 

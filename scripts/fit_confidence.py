@@ -7,6 +7,7 @@ Omniglot background alphabets that the network never saw, and from rendered prin
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import matplotlib
@@ -17,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 import congeal.recognition
 from benchmarks import data, draws
 from congeal import Recognizer
+from congeal.parallel import map_in_order
 from scripts.font_glyphs import VALIDATION_ALPHABETS
 
 LETTERS = np.array(list("abdefghkmnqrtyABDEFGHKLMNPQRTUZ&%?"))
@@ -92,7 +94,7 @@ def cases(rng: np.random.Generator) -> Iterator[tuple[str, draws.Draw]]:
 
 def observe(features: str, draw: draws.Draw) -> dict[str, np.ndarray]:
     """The cues for each answer, and what was true."""
-    model = Recognizer(features=features).fit(draw.examples, draw.labels)
+    model = Recognizer(features=features, n_jobs=1).fit(draw.examples, draw.labels)
     decision = model.collect(draw.queries).decide(*np.empty((2, 0), int))
     answer = decision.candidates.classes[np.arange(len(decision.best)), decision.best]
     right = model.classes_[answer] == draw.truth
@@ -100,10 +102,15 @@ def observe(features: str, draw: draws.Draw) -> dict[str, np.ndarray]:
 
 
 def fit(observed: list[dict[str, np.ndarray]]) -> dict[str, list[float]]:
-    """Both models. A large collection weighs more than a small one, but far less than its size."""
+    """Both models. A large collection weighs more than a small one, but far less than its size.
+
+    Users give an example of every symbol more often than these cases do, so those weigh more.
+    """
     cues = np.concatenate([case["cues"] for case in observed]).astype(float)
-    sizes = [len(case["cues"]) for case in observed]
-    weights = np.concatenate([np.full(n, 5 / (n + 20) ** 0.6) for n in sizes])
+    taught = [case["taught"] for case in observed]
+    weights = np.concatenate(
+        [np.full(len(one), (10 if one.all() else 4) / (len(one) + 20) ** 0.6) for one in taught]
+    )
     models = {}
     for target in ("right", "taught"):
         truth = np.concatenate([case[target] for case in observed])
@@ -115,7 +122,7 @@ def fit(observed: list[dict[str, np.ndarray]]) -> dict[str, list[float]]:
 if __name__ == "__main__":
     collections = [draw for _, draw in cases(np.random.default_rng(0))]
     coefficients = {
-        features: fit([observe(features, draw) for draw in collections])
+        features: fit(list(map_in_order(partial(observe, features), collections)))
         for features in ("learned", "orientation")
     }
     target = Path(congeal.recognition.__file__).with_name("confidence.json")

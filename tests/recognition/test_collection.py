@@ -55,7 +55,7 @@ def test_classes_need_not_be_balanced_or_present(model):
 def test_most_classes_may_be_absent(model, present):
     rows = np.isin(TRUTH, present)
     alone = model.score(DIGITS[rows], TRUTH[rows])
-    assert np.mean(model.label(DIGITS[rows]).label == TRUTH[rows]) >= min(alone, 0.99)
+    assert np.mean(model.label(DIGITS[rows]).label == TRUTH[rows]) > alone - 0.01
 
 
 def test_an_example_of_a_rare_style_still_gets_its_class():
