@@ -73,6 +73,13 @@ def test_a_tiff_of_three_grey_pages_is_three_images(tmp_path, compression):
     assert images.names[2].endswith("s.tif#2")
 
 
+def test_a_large_jpeg_gives_the_same_glyph_from_a_fraction_of_its_pixels(tmp_path):
+    path = save(cv2.resize(GLYPH, (2320, 2560)), tmp_path / "large.jpg")
+    assert read_image(path).shape == (2560, 2320)
+    assert next(as_images(path).read_each(384)).shape == (640, 580)
+    assert likeness(path) > 0.99
+
+
 def test_an_imagej_stack_with_one_header_is_a_stack(tmp_path):
     tifffile.imwrite(tmp_path / "s.tif", pages := letters("ABCDE"), imagej=True, truncate=True)
     assert_array_equal(list(as_images(tmp_path / "s.tif")), pages)

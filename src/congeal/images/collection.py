@@ -89,14 +89,19 @@ class ImageSet:
         is_run = (np.diff(rows) == 1).all()
         return source.images[rows[0] : rows[-1] + 1] if is_run else source.images[rows]
 
-    def read_each(self) -> Iterator[Array | InputError]:
-        """Each image in turn, (h, w) or (h, w, channels), or the reason that it is unreadable."""
+    def read_each(self, enough: int | None = None) -> Iterator[Array | InputError]:
+        """Each image in turn, (h, w) or (h, w, channels), or the reason that it is unreadable.
+
+        If a longer side of `enough` pixels will do, large JPEG files are decoded at a fraction.
+        """
         for index, rows in groupby(self.origin.tolist(), key=lambda row: row[0]):
             positions = [position for _, position in rows]
-            done = 0
+            source, done = self.sources[index], 0
+            if isinstance(source, PictureFile):
+                source = PictureFile(source.name, enough)
             while done < len(positions):
                 try:
-                    for image in self.sources[index].read(positions[done:]):
+                    for image in source.read(positions[done:]):
                         yield check_image(image)
                         done += 1
                 except Exception as error:  # Decoders raise errors of many kinds on damaged files.

@@ -1,5 +1,6 @@
 """Decode picture files: upright, at full bit depth, grey or RGB."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,18 +20,30 @@ PICTURE_SUFFIXES = TIFF_SUFFIXES | {
 }
 # Named, because some of Pillow's other readers start outside programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+# Width, height, bit depth, and the kind of the second chunk: "IDAT" if there is no metadata.
+_PNG_START = struct.Struct(">16xIIB12x4s")
+_PNG_COLOUR_TYPE = 25
 
 
-def read_picture(path: Path) -> Array:
-    """The picture in a file."""
+def read_picture(path: str, enough: int | None = None) -> Array:
+    """The picture in a file. A JPEG may come at a fraction of its size, with `enough` pixels left
+    on its longer side."""
+    with open(path, "rb") as file:  # noqa: PTH123  A Path costs a tenth of a small file's time.
+        start = file.read(_PNG_START.size)
+        if start.startswith(b"\x89PNG") and len(start) == _PNG_START.size:
+            width, height, depth, next_chunk = _PNG_START.unpack(start)
+            check_size(height, width)
+            # Pillow keeps only 8 bits of 16-bit colour, and is three times as slow on small files.
+            if depth == 16 or next_chunk == b"IDAT":
+                return _decode_png(start + file.read())
     with _open(path) as picture:
         check_size(picture.height, picture.width)
-        if picture.format == "PNG" and picture.mode != "I;16" and ";16" in str(picture.tile):
-            return _read_deep_colour_png(path)
+        if enough and (factor := max(picture.size) // enough) > 1:
+            picture.draft(None, (picture.width // factor or 1, picture.height // factor or 1))
         return picture_pixels(picture)
 
 
-def _open(path: Path) -> ImageFile.ImageFile:
+def _open(path: str | Path) -> ImageFile.ImageFile:
     try:
         return Image.open(path, formats=_FORMATS)
     except Image.UnidentifiedImageError:
@@ -51,13 +64,17 @@ def picture_pixels(picture: Image.Image) -> Array:
     return without_alpha(np.asarray(picture if picture.mode == mode else picture.convert(mode)))
 
 
-def _read_deep_colour_png(path: Path) -> Array:
-    import cv2  # Pillow keeps only the top 8 bits of 16-bit colour.
+def _decode_png(data: bytes) -> Array:
+    import cv2
 
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    is_whole = b"IEND" in data  # libpng would print its own complaint about a file cut short.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if is_whole else None
     if pixels is None:
-        raise InputError("the PNG data is damaged")
-    return without_alpha(pixels[..., [2, 1, 0, 3][: pixels.shape[2]]])
+        raise InputError("the PNG data is damaged or cut short")
+    if pixels.ndim == 2:
+        return pixels
+    is_grey = data[_PNG_COLOUR_TYPE] == 4  # With alpha, which OpenCV widens to four channels.
+    return without_alpha(pixels[..., [0, 3] if is_grey else [2, 1, 0, 3][: pixels.shape[2]]])
 
 
 def index_tiff(path: Path) -> list[int] | Array:

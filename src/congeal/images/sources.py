@@ -41,12 +41,13 @@ class PictureFile:
     """A file with one picture, not opened until it is read."""
 
     name: str
+    enough: int | None = None
 
     def __len__(self) -> int:
         return 1
 
     def read(self, positions: Sequence[int]) -> Iterator[Array]:
-        return (read_picture(Path(self.name)) for _ in positions)
+        return (read_picture(self.name, self.enough) for _ in positions)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,6 +31,8 @@ class Normalised:
     height, pen : (n,) float32. The input's height, and the width of its strokes, in its pixels.
     light_ink : (n,) float32. The log-odds, from that image alone, that its ink is the lighter tone.
     problem : (n,) object. Why an image could not be read, or "".
+
+    For a large JPEG file, the input is the fraction of it that was decoded.
     """
 
     images: Array
@@ -111,7 +113,7 @@ def _normalise_chunk(images: ImageSet, leans: Array) -> Normalised:
         shapes = np.tile(stack.shape[1:], (count, 1))
     else:
         tones = []
-        for index, image in enumerate(images.read_each()):
+        for index, image in enumerate(images.read_each(_LONGEST_SIDE // 2)):
             if isinstance(image, InputError):
                 problem[index], image = str(image), np.zeros((1, 1))
             shrink[index] = factor = -(-max(image.shape[:2]) // _LONGEST_SIDE)

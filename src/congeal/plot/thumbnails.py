@@ -30,7 +30,7 @@ def thumbnails(images: ImageSet, size: int) -> list[Array]:
     """A thumbnail of each image; white for an unreadable one."""
     return [
         thumbnail(np.zeros((1, 1)) if isinstance(image, InputError) else image, size)
-        for image in images.read_each()
+        for image in images.read_each(8 * size)
     ]
 
 

@@ -9,7 +9,7 @@ from congeal.arrays import Array
 from congeal.parallel import map_chunks
 
 NEIGHBOURS = 10
-EXACT_UP_TO = 20_000
+EXACT_UP_TO = 12_000
 MOST_HUBS = 100_000
 COPY_DISTANCE = 0.02  # Squared. Two scans of one glyph are nearer; two hands seldom are.
 # How fast an edge's weight falls with its length, at 10 and at 100 hubs a class. Among few, the far
