@@ -12,8 +12,13 @@ from benchmarks import recognition_peers as peers
 from benchmarks.draws import Draw
 from benchmarks.measure import in_own_process, peak_gigabytes, percent, seconds, show
 from congeal import Recognizer
+from congeal.alignment.matching import MOTIONS, GlyphMatcher
+from congeal.alignment.matching_kernels import CELLS, MODES
 from congeal.arrays import Array
+from congeal.geometry.default_prior import default_warp_prior
 from congeal.geometry.warp_prior import WarpPrior
+from congeal.operators import normalise
+from congeal.parallel import single_threaded_blas
 
 FEATURES = ("learned", "orientation")
 warnings.filterwarnings("ignore", "The number of unique classes")  # The SVM, at one example each.
@@ -161,7 +166,7 @@ def speed() -> None:
     """Time a query, from raw images to labels, with one example of each digit."""
     cv2.setNumThreads(1)
     few_queries = digit_draws(data.mnist, 5, sizes=[4] * 10)
-    many_queries = digit_draws(data.mnist, 5, sizes=[200] * 10)
+    many_queries = digit_draws(data.mnist, 2)
 
     def each(method: Callable[[Draw], Array], trials: list[Draw], repeats: int) -> float:
         total = seconds(lambda: [method(draw) for draw in trials], repeats)
@@ -174,6 +179,25 @@ def speed() -> None:
             times[f"{kind}, {n_jobs} threads"] = each(method, many_queries, 2)
     for name, time in times.items():
         show(name, f"{time:.0f} us", f"{times['ECC'] / time:.1f}x ECC")
+
+
+def kernel() -> None:
+    """The matching kernel's arithmetic, against a large float32 matrix product on the same core."""
+    glyphs, matcher = (
+        normalise(data.mnist("test")[0][:40]).images,
+        GlyphMatcher(default_warp_prior()),
+    )
+    prepared, pairs = matcher.prepare(glyphs), np.argwhere(np.ones((40, 40)))
+    each = seconds(lambda: matcher.align(prepared, prepared, pairs), 5) / len(pairs)
+    # For each cell: placing by the modes; then, on eight channels, sampling, slopes and products.
+    place, sample = CELLS * (4 * MODES + 10), CELLS * 8 * 9
+    step = place + sample + CELLS * 8 * 13 + CELLS * 4 * MODES + 8 * MODES**2
+    operations = len(MOTIONS["elastic"][2]) * step + place + sample + CELLS * 8 * 4
+    square = np.ones((2048, 2048), np.float32)
+    with single_threaded_blas():
+        peak = 2 * 2048**3 / seconds(lambda: square @ square)
+    rates = f"{operations / each / 1e9:.0f} GFLOP/s", f"of {peak / 1e9:.0f}"
+    show("a pair, one way", f"{1e6 * each:.1f} us", *rates, f"{operations / each / peak:.0%}")
 
 
 CASES = {
@@ -189,5 +213,6 @@ CASES = {
         open_set,
         prior,
         speed,
+        kernel,
     )
 } | {"damage": generality.damage_table, "fonts": generality.fonts_table}

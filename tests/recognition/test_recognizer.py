@@ -122,6 +122,7 @@ def test_explain_gives_both_costs_and_a_picture(model):
     same, leaning = model.explain(letter("R")), model.explain(letter("R", angle=8))
     assert (leaning.label, leaning.example) == ("R", LETTERS.index("R"))
     assert same.cost < 0.01 < leaning.runner_up.cost - leaning.cost
+    assert leaning.score < leaning.runner_up.score
     assert leaning.transform_cost > same.transform_cost
     before, after = (
         np.abs(x - leaning.example_image).mean() for x in (leaning.image, leaning.aligned)

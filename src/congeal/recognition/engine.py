@@ -9,7 +9,7 @@ from congeal.alignment.matching import MOTIONS, GlyphMatcher
 from congeal.arrays import Array
 from congeal.errors import check_choice
 from congeal.images import ImageSet
-from congeal.parallel import map_chunks
+from congeal.parallel import map_chunks, single_threaded_blas
 from congeal.recognition.canonical import CanonicalScorer, congealed
 from congeal.recognition.collection import Candidates, Collection
 from congeal.recognition.examples import Examples
@@ -57,6 +57,7 @@ class Settings:
 class Engine:
     """A fitted recogniser's working parts. Immutable, so threads may share it."""
 
+    @single_threaded_blas()  # Its idle threads would spin on, and slow the `predict` that follows.
     def __init__(
         self, examples: Examples, settings: Settings, n_jobs: int | None, known: Views | None = None
     ) -> None:

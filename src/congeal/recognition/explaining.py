@@ -27,6 +27,8 @@ def explain(engine: Engine, image: ImageSet) -> Explanation:
             example=int(views.owner[view]),
             style_cost=float(there.style_cost[rank] + back.style_cost[rank]) / 2,
             transform_cost=float(strain + pose.cost),
+            descriptor_cost=float(scores.costs[0, rank]),
+            score=float(scores.log_cost[0, rank]),
             warp=warp_field(there.warp[rank], SIZE),
             angle=float(pose.angle),
             mirrored=bool(pose.mirrored),

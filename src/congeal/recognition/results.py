@@ -67,6 +67,8 @@ class Explanation:
     example : the index of the example that it matched.
     style_cost : the mismatch left after aligning the two, averaged over both directions.
     transform_cost : how unlikely that alignment is under the prior.
+    descriptor_cost : the squared distance between their descriptors, which hold the network's view.
+    score : the log cost that ranked the classes, from all of these and from size. Lower is better.
     warp : (32, 32, 2). The x, y displacement, in pixels, from each pixel of the example's frame
         to the matching point of the image's.
     angle, mirrored : the pose in which the example was tried; radians, clockwise as displayed.
@@ -79,6 +81,8 @@ class Explanation:
     example: int
     style_cost: float
     transform_cost: float
+    descriptor_cost: float
+    score: float
     warp: Array
     angle: float
     mirrored: bool
