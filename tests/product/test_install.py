@@ -5,8 +5,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+
+from tests.glyphs import letters
 
 ROOT = Path(__file__).parents[2]
 EXTRAS = ["dask", "distributed", "onnx", "pypdfium2", "skimage", "starlette", "torch", "uvicorn"]
@@ -24,6 +27,7 @@ def without_extras(folder, *arguments):
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("core")
     (folder / "book.pdf").write_bytes(b"%PDF-1.4")
+    np.savez(folder / "few.npz", images=letters("AB"), labels=["A", "B"])
     return folder, without_extras(folder, "demo", "-o", "out")
 
 
@@ -44,7 +48,7 @@ def test_the_demo_needs_no_extra(demo):
 @pytest.mark.parametrize(
     ("extra", "arguments"),
     [
-        ("dask", ["discover", "book.pdf", "--scheduler", "unused"]),
+        ("dask", ["label", "few.npz", "few.npz", "--scheduler", "unused"]),
         ("pdf", ["discover", "book.pdf"]),
         ("review", ["review", "out", "--no-browser"]),
         ("train", ["train", "out"]),

@@ -16,8 +16,8 @@ def explanation(result: Explanation) -> Figure:
         figure.subfigures(len(matches), squeeze=False)[:, 0], matches, strict=True
     ):
         row.suptitle(
-            f"{'Answer' if match is result else 'Runner-up'} “{match.label}”, score {match.score:.2f}: "
-            f"descriptors {match.descriptor_cost:.3f}; "
+            f"{'Answer' if match is result else 'Runner-up'} “{match.label}”, "
+            f"score {match.score:.2f}: descriptors {match.descriptor_cost:.3f}; "
             f"style {match.style_cost:.3f} + transform {match.transform_cost:.3f} "
             f"= {match.cost:.3f}",
             parse_math=False,
