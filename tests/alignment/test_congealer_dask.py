@@ -1,7 +1,5 @@
 """Dask arrays and a scheduler give the answers of one machine."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,29 +62,19 @@ def test_masks_and_flattened_rows_may_be_lazy_too():
     assert_array_equal(aligned, aligner.apply(rows))
 
 
-def test_worker_processes_agree_even_when_one_dies(cli, tmp_path, monkeypatch):
+def test_worker_processes_agree_even_when_one_dies(cli, cluster, die_once, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    marker = tmp_path / "died"
-
-    def die_once(block, block_id=None):
-        if block_id[0] == 2 and not marker.exists():
-            marker.touch()
-            os._exit(1)
-        return block
-
     (tmp_path / "scans").mkdir()
     tifffile.imwrite("scans/stack.tif", DIGITS[:40])
     for number in range(40, 60):
         Image.fromarray(DIGITS[number]).save(f"scans/{number}.png")
     cli("align", "scans", "-o", "here")
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        with distributed.Client(cluster):
-            check_same(VIEWS, of_unknown_length(VIEWS).map_blocks(die_once, meta=VIEWS[:0]))
-        done_before = cluster.scheduler.n_tasks
-        result = cli("align", "scans", "-o", "there", "--scheduler", cluster.scheduler_address)
-        assert cluster.scheduler.n_tasks > done_before
-    assert marker.exists()
+    with distributed.Client(cluster):
+        check_same(VIEWS, of_unknown_length(VIEWS).map_blocks(die_once, 2, meta=VIEWS[:0]))
+    done_before = cluster.scheduler.n_tasks
+    result = cli("align", "scans", "-o", "there", "--scheduler", cluster.scheduler_address)
+    assert cluster.scheduler.n_tasks > done_before
+    assert (tmp_path / "died").exists()
     assert result.exit_code == 0
     here, there = (pd.read_csv(f"{folder}/transforms.csv") for folder in ("here", "there"))
     pd.testing.assert_frame_equal(there, here, atol=ROUNDING)

@@ -115,7 +115,7 @@ def test_bad_input_is_named_and_earlier_results_stay(cli, tmp_path, arguments, m
 
 def test_an_interruption_leaves_the_earlier_result_whole(cli, tmp_path, monkeypatch):
     cli("label", "flat", "scans", "-o", "out")
-    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir() if path.is_file()}
+    before = {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
 
     def half_written(self, path, **options):
         path.write_text("file,lab")
@@ -123,7 +123,7 @@ def test_an_interruption_leaves_the_earlier_result_whole(cli, tmp_path, monkeypa
 
     monkeypatch.setattr("pandas.DataFrame.to_csv", half_written)
     assert cli("label", "flat", "nested", "-o", "out").exit_code == 130
-    assert {p: p.read_bytes() for p in (tmp_path / "out").iterdir() if p.is_file()} == before
+    assert {p: p.read_bytes() for p in (tmp_path / "out").rglob("*") if p.is_file()} == before
 
 
 def test_the_demo_reports_its_true_accuracy_in_a_small_page(cli, tmp_path):

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,23 +87,9 @@ def test_sparse_blocks_and_labels_from_pandas():
     assert_array_equal(predicted, SubspaceClassifier(5).fit(rows, names).predict(rows))
 
 
-def test_worker_processes_agree_even_when_one_dies(cli, tmp_path):
-    marker = tmp_path / "died"
-
-    def die_once(block, block_id=None):
-        if block_id[0] == 7 and not marker.exists():
-            marker.touch()
-            os._exit(1)
-        return block
-
+def test_worker_processes_agree_even_when_one_dies(cli, cluster, die_once, tmp_path):
     np.save(tmp_path / "images.npy", (IMAGES[:80] - 1e6).reshape(20, 6, 8))
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, silence_logs=50, **options
-        ) as cluster,
-        distributed.Client(cluster),
-    ):
+    with distributed.Client(cluster):
         check_every_estimator(CHUNKINGS["uneven"])
         arguments = ("pca", tmp_path / "images.npy", "--size", 2, "-o", tmp_path / "out")
         tasks_before = cluster.scheduler.n_tasks
@@ -113,7 +97,7 @@ def test_worker_processes_agree_even_when_one_dies(cli, tmp_path):
         assert cluster.scheduler.n_tasks >= tasks_before + 20
         assert spread.startswith("20 images of 2 x 2 pixels")
         assert spread == cli(*arguments).output
-        pca = PCA(3).fit(da.from_array(ROWS, (30, 12)).map_blocks(die_once, meta=ROWS[:0]))
-    assert marker.exists()
+        pca = PCA(3).fit(da.from_array(ROWS, (30, 12)).map_blocks(die_once, 7, meta=ROWS[:0]))
+    assert (tmp_path / "died").exists()
     assert pca.n_samples_ == 300
     assert_allclose(pca.components_, PCA(3).fit(ROWS).components_, atol=1e-10)

@@ -20,14 +20,6 @@ DIGITS, TRUTH = load_digits()
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as workers:
-        yield workers
-
-
-@pytest.fixture(scope="module")
 def model():
     return Recognizer().fit(DIGITS[:20], TRUTH[:20])
 

@@ -19,7 +19,18 @@ from congeal.images.pixels import check_dtype, check_image
 from congeal.images.sources import InMemory, PictureFile, Source, TiffFile, describe, open_file
 
 WORKING_FILES = ".congeal"  # Marks a folder of results. Hidden, so never taken for a class.
-_UNSUPPORTED_SUFFIXES = {".avif", ".cr2", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef", ".svg"}
+# Photographs and drawings that cannot be decoded count too, so that each gets a row.
+_IMAGE_SUFFIXES = PICTURE_SUFFIXES | {
+    ".avif",
+    ".cr2",
+    ".dng",
+    ".heic",
+    ".heif",
+    ".jp2",
+    ".jxl",
+    ".nef",
+    ".svg",
+}
 
 
 @dataclass(frozen=True)
@@ -183,8 +194,8 @@ def find_image_files(folder: Path) -> list[Path]:
 
 
 def is_image_file(path: Path) -> bool:
-    """Whether the name is that of an image file. One that cannot be decoded gets its own row."""
-    return path.suffix.lower() in PICTURE_SUFFIXES | _UNSUPPORTED_SUFFIXES or is_array_file(path)
+    """Whether the name is that of an image file."""
+    return path.suffix.lower() in _IMAGE_SUFFIXES or is_array_file(path)
 
 
 def is_litter(name: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from congeal.arrays import Array
 from congeal.images import as_images, to_grey
-from congeal.operators.ink import extract_ink
+from congeal.operators.ink import ink_of
 
 _OVERSAMPLING = 3
 
@@ -28,17 +28,10 @@ def normalise_by_box(images: Any, size: int = 16, shear: bool = False) -> Array:
     images = as_images(images)
     boxes = np.zeros((len(images), size, size), np.float32)
     for box, image in zip(boxes, images, strict=True):
-        ink = _ink(to_grey(image))
+        ink = ink_of(to_grey(image))
         if ink.any():
             box[:] = _boxed(ink, size, shear)
     return boxes
-
-
-def _ink(grey: Array) -> Array:
-    ink = np.ascontiguousarray((grey - grey.min()) / (np.ptp(grey) or 1), np.float32)
-    lean, evidence, pen = np.zeros((3, 1), np.float32)
-    extract_ink(ink.reshape(-1), np.array([ink.shape]), lean, evidence, pen)
-    return ink
 
 
 def _boxed(ink: Array, size: int, shear: bool) -> Array:

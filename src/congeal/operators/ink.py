@@ -11,6 +11,14 @@ _PEN_OF_AREA = 4 / np.pi  # A stroke's width, from its area over its rising edge
 _FAINTEST_MARK = 0.35  # A mark that never gets this dark is a stain or show-through.
 
 
+def ink_of(grey: Array, lean: float = 0.0) -> Array:
+    """`extract_ink` for one (h, w) float32 image of any range, as a new array."""
+    ink = np.ascontiguousarray((grey - grey.min()) / (np.ptp(grey) or 1), np.float32)
+    leans = np.array([lean], np.float32)
+    extract_ink(ink.reshape(-1), np.array([ink.shape]), leans, *np.empty((2, 1), np.float32))
+    return ink
+
+
 @kernel
 def extract_ink(pixels: Array, shapes: Array, lean: Array, evidence: Array, pen: Array) -> None:
     """Turn images, stored end to end and scaled to 0..1, into ink 1 on paper 0, in place.

@@ -208,6 +208,8 @@ def _is_table(X: Any) -> bool:
     """Whether `X` is rows of numbers, which scikit-learn checks, rather than images or paths."""
     if isinstance(X, list):
         return len(X) > 0 and np.ndim(X[0]) == 1
+    if hasattr(X, "ndim"):
+        return X.ndim < 3
     return hasattr(X, "__array__") and np.asarray(X).ndim < 3
 
 

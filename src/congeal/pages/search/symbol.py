@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 
 from congeal.arrays import Array
 from congeal.errors import InputError
-from congeal.operators.ink import extract_ink
+from congeal.operators.ink import ink_of
 from congeal.pages.paper import grey_bytes
 
 SCAN_POINTS = 64
@@ -40,12 +40,7 @@ class Symbol:
 
 def example_ink(example: Array, name: str, page_is_light: bool) -> Array:
     """The ink of an example, 0 to 1. If the crop is too tight to tell, the page decides."""
-    grey = grey_bytes(example)
-    pixels = grey.astype(np.float32).ravel()
-    pixels = (pixels - pixels.min()) / max(np.ptp(pixels), 1)
-    lean = np.array([4 if page_is_light else -4], np.float32)
-    extract_ink(pixels, np.array([grey.shape], np.int64), lean, *np.empty((2, 1), np.float32))
-    ink = pixels.reshape(grey.shape)
+    ink = ink_of(grey_bytes(example).astype(np.float32), 4 if page_is_light else -4)
     count, owner, stats, _ = cv2.connectedComponentsWithStats((ink > _INK).astype(np.uint8))
     if count < 2:
         raise InputError(f"The example {name} is blank: it has no ink to search for.")
